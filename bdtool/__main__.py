@@ -1,0 +1,3 @@
+from bdtool.cli.main import run
+
+run()

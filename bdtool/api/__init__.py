@@ -1,0 +1,1 @@
+"""One module for each command: what it does, without the command line."""

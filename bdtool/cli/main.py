@@ -1,0 +1,72 @@
+"""The `bdtool` command: finds the subcommand, and turns errors into messages and exit codes."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from bdtool import __version__
+from bdtool.ir.diagnostics import Diagnostic, InputError
+
+# In the order of the help page. Each is `command` in its module, which is imported only when needed.
+_COMMANDS = {
+    "analyze": "analyze",
+    "specialize": "specialize",
+    "check": "check",
+    "emit": "emit",
+    "targets": "targets",
+    "lower": "lower",
+    "raise": "raising",
+    "tile": "tile",
+    "trace": "trace",
+    "verify": "verify",
+    "plot": "plot",
+    "capture": "capture",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"bdtool.cli.{_COMMANDS[cmd_name]}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            click.echo(str(error), err=True)
+            ctx.exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="bdtool", message="%(prog)s %(version)s")
+def main() -> None:
+    """Exact buffer descriptors for Triton and LinAlg IR, and pointer rewrites built on them.
+
+    A missing FILE, or -, is standard input. Exit status: 0 done, 1 findings, 2 bad input or usage.
+    """
+
+
+def run() -> None:
+    # Most objects live until exit, so frequent collections only cost time.
+    gc.set_threshold(50_000, 20, 20)
+    try:
+        main(prog_name="bdtool")
+    except Exception as error:
+        if os.environ.get("BDTOOL_TRACEBACK"):
+            raise
+        hint = "this is a bug in bdtool; BDTOOL_TRACEBACK=1 shows where"
+        click.echo(Diagnostic("error", None, f"internal error: {error!r}", hint).render(), err=True)
+        sys.exit(2)
+    finally:
+        gc.freeze()  # spares the last collection, at exit

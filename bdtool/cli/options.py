@@ -1,0 +1,55 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from bdtool.api.inputs import Selection
+from bdtool.descriptor.launch import parse_assignment
+
+Command = Callable[..., None]
+
+file_argument = click.argument("file", default="-", type=click.Path(allow_dash=True))
+output_option = click.option(
+    "-o", "--output", type=click.Path(allow_dash=True), default="-", help="Write here, not to standard output."
+)
+
+_SELECTION_OPTIONS = (
+    click.option("--arg", "args", multiple=True, metavar="NAME=VALUE", help="Bind an argument, by name or position."),
+    click.option("--grid", metavar="X,Y,Z", help="Bind the grid."),
+    click.option(
+        "--launch",
+        type=click.Path(),
+        help="Bind the grid and arguments from JSON; `auto` takes the .json beside the IR.",
+    ),
+    click.option("--function", metavar="NAME", help="Only this function."),
+    click.option(
+        "--implicit-args",
+        type=click.Choice([0, 3, 6]),
+        help="LinAlg IR: how many trailing arguments are grid sizes and program ids.",
+    ),
+)
+
+
+def format_option(*formats: str) -> Callable[[Command], Command]:
+    """`--format`, passed as `format_`; the first is the default."""
+    return click.option("--format", "format_", type=click.Choice(formats), default=formats[0], show_default=True)
+
+
+def selection_options(command: Command) -> Command:
+    """`--arg`, `--grid`, `--launch`, `--function` and `--implicit-args`, passed together as `selection`."""
+
+    @functools.wraps(command)
+    def with_selection(**options: Any) -> None:
+        options["args"] = dict(map(parse_assignment, options["args"]))
+        selection = Selection(**{name: options.pop(name) for name in Selection._fields})
+        command(selection=selection, **options)
+
+    decorated: Command = with_selection
+    for option in reversed(_SELECTION_OPTIONS):
+        decorated = option(decorated)
+    return decorated

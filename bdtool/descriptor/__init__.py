@@ -1,0 +1,1 @@
+"""The descriptor model, and the launches that bind its symbols."""

@@ -1,0 +1,192 @@
+"""What bdtool knows about each memory op. `docs/descriptors.md` defines the meaning."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from bdtool.descriptor.launch import Bindings
+from bdtool.ir.source import Span
+from bdtool.ir.types import Type
+from bdtool.symbolic import Expr, Symbol, atoms, maximum, product, total
+
+Form = Literal["strided", "windowed", "gather", "irregular", "unresolved"]
+AccessKind = Literal["read", "write", "atomic"]
+
+
+class Digit(NamedTuple):
+    wrap: Expr | None
+    step: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Dim:
+    """One level of a descriptor. It has a `step`, or a `start` and `digits`, or an `offset`.
+
+    `valid` is the half-open range of active indices; it may reach outside `range(wrap)`, or be empty. `axis` is the
+    tile axis that the dim is (or is a part of), or for a folded loop its nesting depth; both count from the outside.
+    """
+
+    index: Symbol
+    wrap: Expr
+    origin: Literal["tile", "loop"]
+    axis: int
+    step: Expr | None = None
+    start: Expr | None = None
+    digits: tuple[Digit, ...] = ()
+    offset: Expr | None = None
+    valid: tuple[Expr, Expr] | None = None
+
+    @property
+    def contribution(self) -> Expr:
+        if self.step:
+            return self.step * self.index
+        if self.offset:
+            return self.offset
+        assert self.start
+        rest, parts = self.start + self.index, []
+        for wrap, step in self.digits:
+            parts.append(step * (rest % wrap if wrap else rest))
+            rest = rest // wrap if wrap else rest
+        return total(parts)
+
+    def map(self, change: Callable[[Expr], Expr]) -> Dim:
+        return replace(
+            self,
+            wrap=change(self.wrap),
+            step=self.step and change(self.step),
+            start=self.start and change(self.start),
+            digits=tuple(Digit(wrap and change(wrap), change(step)) for wrap, step in self.digits),
+            offset=self.offset and change(self.offset),
+            valid=(change(self.valid[0]), change(self.valid[1])) if self.valid else None,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    index: Symbol
+    trips: Expr
+
+
+class Descriptor(NamedTuple):
+    """`buffer.rank` is the argument's position. `dims` are innermost first, `loops` outermost first."""
+
+    buffer: Symbol
+    element: Type
+    unit: int
+    base: Expr
+    dims: tuple[Dim, ...]
+    loops: tuple[Loop, ...] = ()
+    guards: tuple[Expr, ...] = ()
+    padding: str | None = None
+
+    @property
+    def form(self) -> Form:
+        offsets = [dim.offset for dim in self.dims if dim.offset]
+        if offsets:
+            return "gather" if any(atom.op == "load" for atom in atoms(*offsets)) else "irregular"
+        return "windowed" if any(dim.digits for dim in self.dims) else "strided"
+
+    @property
+    def length(self) -> Expr:
+        return product(maximum(dim.wrap, 0) for dim in self.dims)
+
+    @property
+    def address(self) -> Expr:
+        """A lane's distance from the buffer's start, in units."""
+        return total([self.base, *(dim.contribution for dim in self.dims)])
+
+    def map(self, change: Callable[[Expr], Expr]) -> Descriptor:
+        """The descriptor with `change` applied to each of its expressions."""
+        return self._replace(
+            base=change(self.base),
+            dims=tuple(dim.map(change) for dim in self.dims),
+            loops=tuple(Loop(loop.index, change(loop.trips)) for loop in self.loops),
+            guards=tuple(map(change, self.guards)),
+        )
+
+    def expressions(self) -> Iterator[Expr]:
+        found: list[Expr] = []
+
+        def note(expr: Expr) -> Expr:
+            found.append(expr)
+            return expr
+
+        self.map(note)
+        return iter(found)
+
+
+class Place(NamedTuple):
+    """An op: its name as spelled, where it is in the IR, and the Python line that it came from."""
+
+    op: str
+    span: Span
+    origin: str | None
+
+
+class Access(NamedTuple):
+    """One memory op in one context. Without a descriptor it is unresolved, and `reason` says why."""
+
+    place: Place
+    kind: AccessKind
+    descriptor: Descriptor | None
+    reason: str = ""
+
+    @property
+    def form(self) -> Form:
+        return self.descriptor.form if self.descriptor else "unresolved"
+
+
+class NarrowValue(NamedTuple):
+    """An integer on the way to an access's address or mask that may not fit the `bits` of the op at `place`.
+
+    It matters at the points of `loops` and `lanes` (both outermost first) where `matters` holds. `address` is the
+    lane's byte offset in `buffer` if nothing wraps. Values whose interval fits are not listed. The value is None if
+    the analysis could not follow it.
+    """
+
+    access: Place
+    place: Place
+    bits: int
+    value: Expr | None
+    loops: tuple[Loop, ...]
+    lanes: tuple[Loop, ...]
+    matters: Expr
+    buffer: Symbol | None
+    address: Expr | None
+
+
+class Argument(NamedTuple):
+    """`value` is a buffer's or an unbound integer's symbol, a bound integer's constant, or None.
+
+    `divisibility` is the IR's hint: of an integer, or of a buffer's address in bytes. An `implicit` argument is a grid
+    size or program id of LinAlg IR.
+    """
+
+    name: str
+    type: Type
+    value: Expr | None
+    divisibility: int = 1
+    implicit: bool = False
+
+
+class Kernel(NamedTuple):
+    """The result of analysing one function.
+
+    `pids` and `grid` are symbols, or constants where the launch fixes them. `names` are the IR's own names for scalar
+    values. `assumptions` are conditions on unbound values that the result takes for granted; a symbol's interval
+    already reflects its own, so those are kept as the symbols themselves in `non_negative`.
+    """
+
+    name: str
+    span: Span
+    arguments: tuple[Argument, ...]
+    bindings: Bindings
+    pids: tuple[Expr, ...]
+    grid: tuple[Expr, ...]
+    accesses: tuple[Access, ...]
+    non_negative: tuple[Symbol, ...] = ()
+    assumptions: tuple[Expr, ...] = ()
+    names: tuple[tuple[str, Expr], ...] = ()
+    narrow_values: tuple[NarrowValue, ...] = ()

@@ -1,0 +1,163 @@
+"""`affine` maps and ops."""
+
+from __future__ import annotations
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from bdtool.dialects.control import read_iter_args
+from bdtool.dialects.reader import op_error
+from bdtool.dialects.syntax import MANY, Argument, Cursor, Reading, define, slots
+from bdtool.ir.attributes import parse_attribute
+from bdtool.ir.nodes import Op
+from bdtool.ir.tokens import Malformed
+from bdtool.ir.types import INDEX
+
+_MAP = re.compile(r"affine_map<\s*\(([^)]*)\)\s*(?:\[([^\]]*)\])?\s*->\s*\((.*)\)\s*>", re.DOTALL)
+_WORDS = {"floordiv": "//", "ceildiv": "@", "mod": "%"}  # `@` binds as tightly as ceildiv does
+_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.MatMult: lambda a, b: -(-a // b),
+}
+_MAX_TEXT = 2000
+
+
+class AffineMap(NamedTuple):
+    inputs: tuple[str, ...]
+    results: tuple[ast.expr, ...]
+
+    def __call__(self, values: Sequence[Any]) -> list[Any]:
+        """The results for `values`, dims then symbols: integers, or anything with their operators."""
+        scope = dict(zip(self.inputs, values, strict=True))
+
+        def evaluate(node: ast.expr) -> Any:
+            if isinstance(node, ast.BinOp):
+                return _OPERATORS[type(node.op)](evaluate(node.left), evaluate(node.right))
+            if isinstance(node, ast.UnaryOp):
+                return -evaluate(node.operand)
+            return scope[node.id] if isinstance(node, ast.Name) else ast.literal_eval(node)
+
+        return [evaluate(result) for result in self.results]
+
+    def input_of(self, result: int) -> int | None:
+        """The input that a result is, if it is nothing more."""
+        node = self.results[result]
+        return self.inputs.index(node.id) if isinstance(node, ast.Name) else None
+
+
+@lru_cache(maxsize=256)
+def _parse_map(text: str) -> AffineMap | None:
+    match = _MAP.fullmatch(text) if len(text) < _MAX_TEXT else None
+    if not match:
+        return None
+    inputs = tuple(re.findall(r"\w+", f"{match[1]} {match[2] or ''}"))
+    python = re.sub(r"\w+", lambda word: _WORDS.get(word[0], word[0]), match[3])
+    try:
+        tree = ast.parse(f"[{python}]", mode="eval").body
+    except (SyntaxError, ValueError):
+        return None
+    if not isinstance(tree, ast.List) or not all(_is_affine(node, inputs) for node in tree.elts):
+        return None
+    return AffineMap(inputs, tuple(tree.elts))
+
+
+def _is_affine(node: ast.expr, inputs: tuple[str, ...]) -> bool:
+    match node:
+        case ast.BinOp(_, ast.FloorDiv() | ast.Mod() | ast.MatMult(), ast.Constant(0)):
+            return False
+        case ast.BinOp(left, op, right):
+            return type(op) in _OPERATORS and _is_affine(left, inputs) and _is_affine(right, inputs)
+        case ast.UnaryOp(ast.USub(), operand):
+            return _is_affine(operand, inputs)
+        case ast.Name(name):
+            return name in inputs
+    return isinstance(node, ast.Constant) and isinstance(node.value, int)
+
+
+def affine_map(op: Op, text: object, inputs: int | None = None) -> AffineMap:
+    """The map that an attribute of `op` spells or names. It must take `inputs` values, if that is given."""
+    parsed = _parse_map(op.unit.aliases.get(str(text), str(text)))
+    if parsed is None or inputs not in (None, len(parsed.inputs)):
+        raise op_error(op, f"`{str(text)[:60]}` is not an affine map that fits this `{op.name}`")
+    return parsed
+
+
+def _inline_map(expressions: str) -> str:
+    """The map for expressions written over values, as in `%m[%i + 1]`."""
+    inputs = ", ".join(f"d{slot}" for slot in slots(expressions))
+    return f"affine_map<({inputs}) -> ({expressions.replace('%', 'd').replace('symbol', '')})>"
+
+
+def _read_access(cursor: Cursor, reading: Reading) -> None:
+    reading.operands = [cursor.value()]
+    if is_store := cursor.accept(","):
+        reading.operands.append(cursor.value())
+    subscript = cursor.starting("[", "`[`")
+    reading.operands += slots(subscript)
+    reading.attributes["map"] = _inline_map(subscript[1:-1])
+    while cursor.take() != ":":
+        pass
+    memref = cursor.type()
+    reading.results = [] if is_store else [memref.pointee]
+
+
+def _read_applied_map(cursor: Cursor, reading: Reading, key: str) -> None:
+    """A map with its operands, a value or a number."""
+    if cursor.peek() in ("max", "min"):
+        cursor.take()
+    token = cursor.take()
+    if token.startswith(("#", "affine_map")):
+        reading.attributes[key] = token
+        while cursor.peek().startswith(("(", "[")):
+            reading.operands += slots(cursor.take())
+    else:
+        reading.attributes[key] = _inline_map(token)
+        reading.operands += slots(token)
+
+
+def _read_apply(cursor: Cursor, reading: Reading) -> None:
+    _read_applied_map(cursor, reading, "map")
+    reading.results = [INDEX]
+    cursor.finish(reading)
+
+
+def _read_for(cursor: Cursor, reading: Reading) -> None:
+    reading.arguments = [Argument(cursor.value(), INDEX, {}, "")]
+    cursor.expect("=")
+    _read_applied_map(cursor, reading, "lowerBoundMap")
+    cursor.expect("to")
+    _read_applied_map(cursor, reading, "upperBoundMap")
+    reading.attributes["step"] = parse_attribute([cursor.take()]) if cursor.accept("step") else 1
+    read_iter_args(cursor, reading)
+    cursor.finish(reading)
+
+
+def _settle_for(reading: Reading) -> None:
+    for old, new in (("lower_bound", "lowerBoundMap"), ("upper_bound", "upperBoundMap")):
+        reading.attributes.setdefault(new, reading.attributes.get(old))
+    if reading.attributes["step"] < 1:
+        raise Malformed("its step must be positive")
+
+
+define("affine.load", _read_access, (1, MANY), required={"map": str})
+define("affine.store", _read_access, (2, MANY), 0, required={"map": str})
+define("affine.{apply min max}", _read_apply, required={"map": str})
+define("affine.for", _read_for, results=None, required={"step": int}, settle=_settle_for)
+
+
+def for_bounds(op: Op, operands: Sequence[Any]) -> tuple[list[Any], list[Any], Sequence[Any]]:
+    """Given an `affine.for`'s operands: the lower bounds (the largest holds), the upper bounds, the initial values."""
+    lower, upper = (affine_map(op, op.attributes[key]) for key in ("lowerBoundMap", "upperBoundMap"))
+    middle = len(lower.inputs)
+    end = middle + len(upper.inputs)
+    if len(operands) != end + len(op.results) or not (lower.results and upper.results):
+        raise op_error(op, "the operands of this `affine.for` do not match its bounds")
+    return lower(operands[:middle]), upper(operands[middle:end]), operands[end:]

@@ -1,0 +1,148 @@
+"""`arith`, `math` and `ub`."""
+
+from __future__ import annotations
+
+import math
+import re
+
+from bdtool.dialects.reader import op_error
+from bdtool.dialects.syntax import Cursor, Reading, Signature, define, first_type, last_type, no_result, plain
+from bdtool.ir.attributes import parse_attribute
+from bdtool.ir.nodes import Op, Value
+from bdtool.ir.tokens import Malformed
+from bdtool.ir.types import I1, Type
+
+Number = int | float
+
+INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+FLOAT_PREDICATES = (
+    "false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true"
+)  # fmt: skip
+
+_FLAGS = ("overflow", "fastmath", "exact", "nneg")
+_EXPONENT_BITS = {"f16": 5, "bf16": 8, "f32": 8, "f64": 11}
+
+
+def _read_constant(cursor: Cursor, reading: Reading) -> None:
+    if cursor.peek().startswith("{"):
+        cursor.take()
+    value = reading.attributes["value"] = parse_attribute([cursor.take()])
+    if cursor.accept(":"):
+        reading.results = [cursor.type()]
+    elif isinstance(value, bool):
+        reading.results = [I1]
+    cursor.finish(reading)
+
+
+def _comparison_type(signature: Signature) -> list[Type]:
+    return [type_.with_scalar(I1) for type_ in first_type(signature)]
+
+
+_same_type = plain(first_type, flags=_FLAGS)
+_comparison = plain(_comparison_type, ["predicate"], _FLAGS)
+
+define("arith.constant", _read_constant, 0, required={"value": int | float | str})
+define(
+    "arith.{addi subi muli divsi divui ceildivsi ceildivui floordivsi remsi remui andi ori xori shli shrsi shrui"
+    " minsi maxsi minui maxui addf subf mulf divf remf minimumf maximumf minnumf maxnumf}",
+    _same_type,
+    2,
+)
+define("arith.maxf", _same_type, 2, kind="arith.maximumf")
+define("arith.minf", _same_type, 2, kind="arith.minimumf")
+define("arith.negf", _same_type, 1)
+define(
+    "arith.{extsi extui trunci index_cast index_castui extf truncf sitofp uitofp fptosi fptoui bitcast}",
+    plain(last_type, ["roundingmode"], _FLAGS),
+    1,
+)
+for _kind, _predicates in (("cmpi", INTEGER_PREDICATES), ("cmpf", FLOAT_PREDICATES)):
+    define(
+        f"arith.{_kind} triton_gpu.{_kind}",
+        _comparison,
+        2,
+        kind=f"arith.{_kind}",
+        required={"predicate": str},
+        enums={"predicate": _predicates},
+    )
+define("arith.select triton_gpu.select", plain(last_type), 3, kind="arith.select")
+define(
+    "math.{absf absi acos acosh asin asinh atan atanh cbrt ceil cos cosh ctlz ctpop cttz erf erfc exp exp2 expm1 floor"
+    " log log10 log1p log2 round roundeven rsqrt sin sinh sqrt tan tanh trunc}",
+    _same_type,
+    1,
+)
+define("math.{atan2 copysign powf fpowi ipowi}", _same_type, 2)
+define("math.fma", _same_type, 3)
+define("ub.poison", plain(first_type), 0)
+define("llvm.intr.assume", plain(no_result), 1, 0)
+
+
+def constant_value(op: Op) -> Number | list[Number]:
+    """An `arith.constant`'s number, or its lanes in row-major order. Integers are signed, and an `i1` is 0 or 1."""
+    value, type_ = op.attributes["value"], op.result.type
+    try:
+        if not isinstance(value, str):
+            return _number(value, type_.scalar)
+        numbers = [_number(literal, type_.scalar) for literal in _dense_literals(value, type_.scalar)]
+        if len(numbers) not in (1, math.prod(type_.shape)):
+            raise Malformed(f"it has {len(numbers)} values for a {type_}")
+    except Malformed as error:
+        raise op_error(op, f"cannot read this `{op.name}`: {error}") from None
+    return numbers[0] if len(numbers) == 1 else numbers
+
+
+def constant_of(value: Value) -> Number | None:
+    """The number that `value` holds in every lane, if an `arith.constant` defines it."""
+    if isinstance(value.owner, Op) and is_numeric_constant(value.owner):
+        number = constant_value(value.owner)
+        return None if isinstance(number, list) else number
+    return None
+
+
+def is_numeric_constant(op: Op) -> bool:
+    if op.kind != "arith.constant" or op.result.type.scalar.kind not in ("integer", "float"):
+        return False
+    value = op.attributes["value"]
+    return not isinstance(value, str) or value.startswith("dense<")
+
+
+def _dense_literals(text: str, element: Type) -> list[object]:
+    inside = text.removeprefix("dense<").removesuffix(">").strip()
+    if not inside.startswith('"0x'):
+        return [parse_attribute([word]) for word in re.findall(r"[^\s,\[\]]+", inside)]
+    if element.bits % 8 or not re.fullmatch(r'"0x(?:[0-9a-fA-F]{2})+"', inside):
+        raise Malformed("its hexadecimal data is not whole elements")
+    data, size = bytes.fromhex(inside[3:-1]), element.bytes
+    return [int.from_bytes(data[start : start + size], "little") for start in range(0, len(data), size)]
+
+
+def _number(literal: object, element: Type) -> Number:
+    if element.kind == "float" and isinstance(literal, int | float):
+        return literal if isinstance(literal, float) else float_from_bits(literal, element)
+    if element.kind == "integer" and isinstance(literal, int):
+        return wrap_integer(literal, element.bits)
+    raise Malformed(f"`{str(literal)[:40]}` is no {element}")
+
+
+def wrap_integer(number: int, bits: int) -> int:
+    """The signed value of the low `bits` of `number`; a single bit is 0 or 1."""
+    half = 1 << (bits - 1)
+    return number & 1 if bits == 1 else (number + half) % (2 * half) - half
+
+
+def float_from_bits(bits: int, element: Type) -> float:
+    """MLIR writes infinities and NaNs, and any float that decimal digits would not keep, as their bits."""
+    named = re.search(r"E(\d)M", element.text)
+    exponent_bits = int(named[1]) if named else _EXPONENT_BITS.get(element.text, 8)
+    mantissa_bits = max(0, element.bits - 1 - exponent_bits)
+    top, full = (1 << exponent_bits) - 1, (1 << mantissa_bits) - 1
+    exponent, mantissa = (bits >> mantissa_bits) & top, bits & full
+    sign = -1.0 if (bits >> (element.bits - 1)) & 1 else 1.0
+    bias = top // 2 + element.text.endswith("UZ")
+    if element.text.endswith("UZ"):
+        if (sign, exponent, mantissa) == (-1, 0, 0):
+            return math.nan
+    elif exponent == top and (mantissa == full or "FN" not in element.text):
+        return math.nan if mantissa else sign * math.inf
+    return sign * math.ldexp(mantissa + (full + 1) * bool(exponent), max(exponent, 1) - bias - mantissa_bits)

@@ -1,0 +1,193 @@
+"""Functions and calls, in `tt` and `func`, and the kernels of a file."""
+
+from __future__ import annotations
+
+import keyword
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from bdtool.dialects.reader import op_error, read_op, read_text
+from bdtool.dialects.syntax import (
+    Cursor,
+    Reading,
+    define,
+    no_result,
+    output_types,
+    parse_arguments,
+    plain,
+)
+from bdtool.ir.attributes import Attributes
+from bdtool.ir.diagnostics import InputError
+from bdtool.ir.locations import source_name
+from bdtool.ir.nodes import Block, File, Op, Region, Value
+from bdtool.ir.parser import wrong_language
+from bdtool.ir.tokens import unquote
+
+GRID_NAMES = ("grid_x", "grid_y", "grid_z")
+PID_NAMES = ("pid_x", "pid_y", "pid_z")
+
+_FUNCTIONS = ("tt.func", "func.func")
+_CALLS = ("tt.call", "func.call", "call")
+# Words with a meaning of their own in a descriptor's expressions.
+_RESERVED = frozenset((*GRID_NAMES, *PID_NAMES, "min", "max", "abs", "cdiv", "where", "tdiv", "trem"))
+
+
+def _symbol(token: str) -> str:
+    name = token.removeprefix("@")
+    return unquote(name) if name.startswith('"') else name
+
+
+def _read_function(cursor: Cursor, reading: Reading) -> None:
+    if cursor.peek() in ("public", "private", "nested"):
+        reading.attributes["sym_visibility"] = cursor.take()
+    reading.attributes["sym_name"] = _symbol(cursor.starting("@", "a name"))
+    parameters = cursor.starting("(", "`(`")
+    if "%" in parameters:
+        reading.arguments = parse_arguments(parameters)
+    reading.attributes["arg_attrs"] = [argument.attributes for argument in reading.arguments]
+    if cursor.accept("->"):
+        cursor.take()
+    cursor.finish(reading)
+
+
+define(" ".join(_FUNCTIONS), _read_function, 0, 0, kind="func.func", required={"sym_name": str})
+define(" ".join(_CALLS), plain(output_types, ["callee"]), results=None, kind="func.call", required={"callee": str})
+define("tt.return func.return return", plain(no_result), results=0, kind="func.return")
+
+
+def unique_name(wanted: str, taken: set[str]) -> str:
+    """A valid identifier like `wanted` that is not reserved and not in `taken`, to which it is added."""
+    stem = re.sub(r"\W", "_", wanted, flags=re.ASCII)
+    stem = stem if stem[:1].isidentifier() else f"_{stem}"
+    name, count = stem, 0
+    while name in taken or name in _RESERVED or keyword.iskeyword(name):
+        count += 1
+        name = f"{stem}_{count}"
+    taken.add(name)
+    return name
+
+
+class Parameter(NamedTuple):
+    """A function's argument. An `implicit` one is a grid size or program id that conversion to LinAlg appended."""
+
+    name: str
+    value: Value
+    attributes: Attributes
+    implicit: bool = False
+
+    @property
+    def divisibility(self) -> int:
+        """The `tt.divisibility` hint: of the value, or of a pointer's address in bytes."""
+        hint = self.attributes.get("tt.divisibility")
+        return hint if isinstance(hint, int) and hint > 0 else 1
+
+
+class Function:
+    """A function with a body, which is read when first asked for."""
+
+    def __init__(self, op: Op, siblings: dict[str, Function]) -> None:
+        read_text(op)
+        self.op = op
+        self.name: str = op.attributes["sym_name"]
+        self.is_called = False
+        self._siblings = siblings
+
+    @cached_property
+    def body(self) -> Region:
+        read_op(self.op)
+        return self.op.regions[0]
+
+    @property
+    def entry(self) -> Block:
+        return self.body.entry
+
+    def callee(self, call: Op) -> Function | None:
+        """The function that a call in this one names; None if the file has no body for it."""
+        callee = self._siblings.get(_symbol(call.attributes["callee"]))
+        if callee and len(callee.entry.arguments) != len(call.operands):
+            raise op_error(call, f"`{callee.name}` takes {len(callee.entry.arguments)} arguments")
+        return callee
+
+    def implicit_counts(self) -> list[int]:
+        """How many trailing arguments may be grid sizes and program ids, likeliest first. Nothing marks them."""
+        arguments = self.entry.arguments
+        if self.op.name != "func.func" or not any(value.type.kind == "memref" for value in arguments):
+            return [0]
+        plain_i32 = [
+            value.type.text == "i32" and not hints for value, hints in zip(arguments, self._hints, strict=True)
+        ]
+        trailing = [False, *plain_i32][::-1].index(False)
+        is_2023 = any(op.name == "memref.tensor_store" for op in self.op.walk())
+        return [count for count in ((3, 6, 0) if is_2023 else (6, 3, 0)) if count <= trailing]
+
+    @property
+    def _hints(self) -> list[Attributes]:
+        hints = self.op.attributes.get("arg_attrs")
+        count = len(self.entry.arguments)
+        fits = isinstance(hints, list) and len(hints) == count and all(isinstance(hint, dict) for hint in hints)
+        return list(hints or ()) if fits else [{}] * count
+
+    def parameters(self, implicit: int | None = None) -> list[Parameter]:
+        """Every argument with its name, the last `implicit` being grid sizes and program ids."""
+        arguments = self.entry.arguments
+        explicit = len(arguments) - (self.implicit_counts()[0] if implicit is None else implicit)
+        names = [*self._names(arguments[:explicit]), *(GRID_NAMES + PID_NAMES)[6 - len(arguments) + explicit :]]
+        return [
+            Parameter(name, value, hints, value.index >= explicit)
+            for name, value, hints in zip(names, arguments, self._hints, strict=True)
+        ]
+
+    def _names(self, arguments: Sequence[Value]) -> list[str]:
+        taken: set[str] = set()
+        names = []
+        for value in arguments:
+            name = value.name[1:]
+            if re.fullmatch(r"(?:arg)?\d+", name):
+                name = source_name(value.loc, self.op.unit) or f"arg{value.index}"
+            names.append(unique_name(name, taken))
+        return names
+
+
+def functions(file: File) -> list[Function]:
+    """Every function of the file that has a body, in text order."""
+    found: list[Function] = []
+    for unit in file.units:
+        _collect(unit.ops, found)
+    if not found and (error := wrong_language(file.source)):
+        raise error
+    return found
+
+
+def _collect(ops: Iterable[Op], found: list[Function]) -> None:
+    siblings: dict[str, Function] = {}
+    own = []
+    for op in ops:
+        if op.name not in _FUNCTIONS:
+            for region in op.regions:
+                _collect((inner for block in region.blocks for inner in block.ops), found)
+        elif op.regions and op.regions[0].entry.ops:
+            own.append(Function(op, siblings))
+            siblings[own[-1].name] = own[-1]
+            found.append(own[-1])
+        elif not op.regions and "%" in op.span.text:
+            raise op_error(op, "this function has no body", "is the input truncated?")
+    for function in own:
+        for call in (op for op in function.op.walk() if op.name in _CALLS):
+            read_text(call)
+            callee = siblings.get(_symbol(str(call.attributes.get("callee"))))
+            if callee and callee is not function:
+                callee.is_called = True
+
+
+def kernels(file: File, name: str | None = None) -> list[Function]:
+    """The functions called `name`; without one, those that are entry points: public ones, and those nobody calls."""
+    every = functions(file)
+    if name is None:
+        return [f for f in every if not f.is_called or f.op.attributes.get("sym_visibility") == "public"] or every
+    chosen = [function for function in every if function.name == name.removeprefix("@")]
+    if not chosen:
+        known = ", ".join(dict.fromkeys(function.name for function in every)) or "none"
+        raise InputError(file.source.name, f"there is no function `{name}`", f"its functions: {known}")
+    return chosen

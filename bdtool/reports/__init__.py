@@ -1,0 +1,1 @@
+"""Results as annotated IR, tables, JSON and HTML."""

@@ -1,0 +1,1 @@
+"""Rewrites of IR text, printed from what the analysis found."""

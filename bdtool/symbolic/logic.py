@@ -1,0 +1,210 @@
+"""Conditions and choices. Every comparison becomes `e >= 0`, `e == 0` or `e != 0`, and `not` is pushed into those."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+
+from bdtool.symbolic.expr import FALSE, ONE, TRUE, ZERO, Expr, apply, as_expr, collect, in_key_order, polynomial
+from bdtool.symbolic.proving import Facts, is_non_negative
+
+CONDITIONS = frozenset(("ge", "eq", "ne", "and", "or"))
+
+
+def _by_cases(expr: Expr, test: Callable[[Expr], Expr]) -> Expr | None:
+    """`test(expr)` for an expression that is a constant on each side of one condition."""
+    if len(expr.terms) != 1:
+        return None
+    atom = expr.factors[0]
+    coefficient, rest = collect(expr, atom)
+    if coefficient.value is None:
+        return None
+    if atom.op in CONDITIONS:
+        return where(atom, test(coefficient + rest), test(rest))
+    if atom.op == "where" and not (atom.args[1].terms or atom.args[2].terms):
+        return where(atom.args[0], *(test(coefficient * arm + rest) for arm in atom.args[1:]))
+    return None
+
+
+@lru_cache(maxsize=1 << 14)
+def non_negative(expr: Expr) -> Expr:
+    if is_non_negative(expr):
+        return TRUE
+    if is_non_negative(-expr - 1):
+        return FALSE
+    if (g := math.gcd(*expr.terms.values())) > 1:
+        expr = polynomial({monomial: k // g for monomial, k in expr.terms.items()}, expr.offset // g)
+    return _by_cases(expr, non_negative) or apply("ge", (expr,), 0, 1)
+
+
+@lru_cache(maxsize=1 << 12)
+def is_zero(expr: Expr) -> Expr:
+    if expr.value is not None:
+        return FALSE if expr.value else TRUE
+    g = math.gcd(*expr.terms.values())
+    if expr.offset % g or is_non_negative(expr - 1) or is_non_negative(-expr - 1):
+        return FALSE
+    g = g if next(iter(expr.terms.values())) > 0 else -g
+    expr = polynomial({monomial: k // g for monomial, k in expr.terms.items()}, expr.offset // g)
+    return _by_cases(expr, is_zero) or apply("eq", (expr,), 0, 1)
+
+
+def at_least(left: Expr | int, right: Expr | int) -> Expr:
+    return non_negative(as_expr(left) - right)
+
+
+def less(left: Expr | int, right: Expr | int) -> Expr:
+    return non_negative(as_expr(right) - left - 1)
+
+
+def equal(left: Expr | int, right: Expr | int) -> Expr:
+    return is_zero(as_expr(left) - right)
+
+
+def as_condition(expr: Expr) -> Expr:
+    """`expr != 0`"""
+    return expr if expr.op in CONDITIONS else negate(is_zero(expr))
+
+
+def negate(condition: Expr) -> Expr:
+    match condition.op:
+        case "ge":
+            return non_negative(-condition.args[0] - 1)
+        case "eq":
+            return apply("ne", condition.args, 0, 1)
+        case "ne":
+            return apply("eq", condition.args, 0, 1)
+        case "and":
+            return any_of(map(negate, condition.args))
+        case "or":
+            return all_of(map(negate, condition.args))
+    return is_zero(condition)
+
+
+def conjuncts(condition: Expr) -> tuple[Expr, ...]:
+    return condition.args if condition.op == "and" else () if condition is TRUE else (condition,)
+
+
+def all_of(conditions: Iterable[Expr]) -> Expr:
+    return _connect("and", conditions)
+
+
+def any_of(conditions: Iterable[Expr]) -> Expr:
+    return _connect("or", conditions)
+
+
+def _connect(op: str, conditions: Iterable[Expr]) -> Expr:
+    neutral, decisive = (TRUE, FALSE) if op == "and" else (FALSE, TRUE)
+    parts: dict[Expr, None] = {}
+    for condition in map(as_condition, conditions):
+        if condition is decisive:
+            return decisive
+        if condition is not neutral:
+            parts |= dict.fromkeys(condition.args if condition.op == op else (condition,))
+    if len(parts) < 2:
+        return next(iter(parts), neutral)
+    return _connect_several(op, in_key_order(parts))
+
+
+@lru_cache(maxsize=1 << 12)
+def _connect_several(op: str, parts: tuple[Expr, ...]) -> Expr:
+    if op == "or":
+        return _factored(parts) or _dual(_connect_several("and", in_key_order(map(negate, parts))))
+    kept = []
+    for part in parts:
+        if part.op == "or" and any(option in parts for option in part.args):
+            continue
+        if part.op in ("eq", "ne") and negate(part) in parts:
+            return FALSE
+        if part.op == "ge":
+            others = [other.args[0] for other in parts if other.op == "ge" and other is not part]
+            if any(_constant_gap(part.args[0], other, -1) < 0 for other in others):
+                return FALSE
+            if any(_constant_gap(part.args[0], other, 1) > 0 for other in others):
+                continue
+        kept.append(part)
+    return apply("and", tuple(kept), 0, 1) if len(kept) > 1 else kept[0]
+
+
+def _dual(condition: Expr) -> Expr:
+    """`not condition`, for a conjunction that is already as simple as it gets."""
+    return apply("or", in_key_order(map(negate, condition.args)), 0, 1) if condition.op == "and" else negate(condition)
+
+
+def _factored(options: tuple[Expr, ...]) -> Expr | None:
+    """`(a and b) or (a and c)  ->  a and (b or c)`"""
+    shared = [part for part in conjuncts(options[0]) if all(part in conjuncts(option) for option in options)]
+    if not shared:
+        return None
+    return all_of([*shared, any_of(all_of(p for p in conjuncts(option) if p not in shared) for option in options)])
+
+
+def _constant_gap(first: Expr, second: Expr, sign: int) -> int:
+    """`first - sign*second` if that is a constant, else 0."""
+    parallel = len(first.terms) == len(second.terms) and all(
+        second.terms.get(monomial) == sign * k for monomial, k in first.terms.items()
+    )
+    return first.offset - sign * second.offset if parallel else 0
+
+
+def _common_part(operands: Iterable[Expr]) -> Expr:
+    first, *others = operands
+    shared = {m: k for m, k in first.terms.items() if all(other.terms.get(m) == k for other in others)}
+    return polynomial(shared, first.offset if all(other.offset == first.offset for other in others) else 0)
+
+
+def where(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
+    condition = as_condition(condition)
+    if condition is TRUE or then is otherwise:
+        return then
+    if condition is FALSE:
+        return otherwise
+    if all(arm.op in CONDITIONS or arm in (TRUE, FALSE) for arm in (then, otherwise)):
+        if then is TRUE or otherwise is TRUE:
+            return any_of([condition, otherwise] if then is TRUE else [negate(condition), then])
+        return any_of([all_of([condition, then]), all_of([negate(condition), otherwise])])
+    if condition.op == "ne":
+        return where(negate(condition), otherwise, then)
+    if condition.op == "ge":
+        # Either arm will do where the two are equal, so `a > b` chooses as `a >= b` does.
+        if (then - otherwise - condition.args[0]).value in (0, 1):
+            return maximum(then, otherwise)
+        if (otherwise - then - condition.args[0]).value in (0, 1):
+            return minimum(then, otherwise)
+    shared = _common_part((then, otherwise))
+    then, otherwise = then - shared, otherwise - shared
+    return shared + apply("where", (condition, then, otherwise), min(then.lo, otherwise.lo), max(then.hi, otherwise.hi))
+
+
+def minimum(*operands: Expr | int, facts: Facts = ()) -> Expr:
+    return _extreme("min", operands, facts)
+
+
+def maximum(*operands: Expr | int, facts: Facts = ()) -> Expr:
+    return _extreme("max", operands, facts)
+
+
+def _extreme(op: str, operands: Iterable[Expr | int], facts: Facts) -> Expr:
+    sign, pick = (1, max) if op == "max" else (-1, min)
+    flat = (part for e in map(as_expr, operands) for part in (e.args if e.op == op else (e,)))
+    kept = list(in_key_order(dict.fromkeys(flat)))
+    for operand in list(kept):
+        if any(other is not operand and is_non_negative((other - operand) * sign, facts) for other in kept):
+            kept.remove(operand)
+    if len(kept) == 1:
+        return kept[0]
+    if (shared := _common_part(kept)) is not ZERO:
+        return shared + _extreme(op, [operand - shared for operand in kept], ())
+    return apply(op, tuple(kept), pick(map(_lowest, kept)), pick(operand.hi for operand in kept))
+
+
+def _lowest(expr: Expr) -> int:
+    """The interval's lower end, raised to 1 or 0 if that can be proved: later divisions depend on the sign."""
+    if expr.lo >= 1 or not is_non_negative(expr):
+        return expr.lo
+    return 1 if is_non_negative(expr - ONE) else 0
+
+
+def absolute(expr: Expr) -> Expr:
+    return maximum(expr, -expr)

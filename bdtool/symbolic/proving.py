@@ -1,0 +1,105 @@
+"""Proves inequalities by replacing atoms with their bounds, innermost last. It may fail to prove what is true."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from bdtool.symbolic.expr import INFINITY, ONE, Expr, Symbol, TooLarge, collect, constant
+
+Facts = tuple[Expr, ...]  # each is known to be >= 0
+
+_STEPS = 48
+
+
+def is_non_negative(expr: Expr, facts: Facts = ()) -> bool:
+    if expr.lo >= 0:
+        return True
+    if expr.hi < 0 or not (expr.depth or facts):
+        return False
+    return _proved(expr, facts)
+
+
+@lru_cache(maxsize=1 << 14)
+def _proved(expr: Expr, facts: Facts) -> bool:
+    try:
+        return _Search().proves(expr, facts)
+    except TooLarge:
+        return False
+
+
+class _Search:
+    def __init__(self) -> None:
+        self._steps_left = _STEPS
+
+    def proves(self, expr: Expr, facts: Facts) -> bool:
+        if expr.lo >= 0:
+            return True
+        self._steps_left -= 1
+        if expr.hi < 0 or self._steps_left < 0:
+            return False
+        for atom in sorted(expr.factors, key=lambda atom: -atom.depth):
+            if not atom.depth and not any((atom,) in fact.terms for fact in facts):
+                continue
+            coefficient, rest = collect(expr, atom)
+            if coefficient.lo >= 0 or coefficient.hi <= 0:
+                return self._eliminates(atom, coefficient, rest, facts)
+        return False
+
+    def _eliminates(self, atom: Expr, coefficient: Expr, rest: Expr, facts: Facts) -> bool:
+        """Whether `coefficient*atom + rest >= 0` follows from one of the atom's bounds."""
+        lower = coefficient.lo >= 0
+
+        def by_bound(scale: Expr, bound: Expr, remaining: Facts) -> bool:
+            # Over the integers, e >= 0 exactly when scale*(e + 1) > 0, for any positive scale.
+            return self.proves(coefficient * bound + scale * (rest + 1) - 1, remaining)
+
+        for position, fact in enumerate(facts):
+            k = fact.terms.get((atom,), 0)
+            if k and (k > 0) == lower:
+                others = fact - k * atom
+                if by_bound(constant(abs(k)), -others if lower else others, facts[:position] + facts[position + 1 :]):
+                    return True
+        if any(by_bound(scale, bound, facts) for scale, bound in _bounds(atom, lower)):
+            return True
+        cases = _cases(atom)
+        if cases and all(by_bound(ONE, value, facts + known) for value, known in cases):
+            return True
+        end = atom.lo if lower else atom.hi
+        return abs(end) < INFINITY and by_bound(ONE, constant(end), facts)
+
+
+def _bounds(atom: Expr, lower: bool) -> Iterator[tuple[Expr, Expr]]:
+    """Pairs `(scale, bound)`, each with `scale*atom >= bound` if `lower`, and `scale*atom <= bound` if not."""
+    if isinstance(atom, Symbol):
+        if atom.limit and not lower:
+            yield ONE, atom.limit - 1
+    elif atom.op == "div":
+        dividend, divisor = atom.args
+        yield divisor, dividend - divisor + 1 if lower else dividend
+        if not lower and divisor.value is None and dividend.lo >= 0:
+            yield ONE, dividend
+    elif atom.op in ("mod", "trem") and not lower:
+        dividend, divisor = atom.args
+        if atom.op == "mod" or divisor.lo >= 0:
+            yield ONE, divisor - 1
+        if dividend.lo >= 0:
+            yield ONE, dividend
+    elif atom.op == "tdiv" and (atom.args[1].value or 0) > 0:
+        dividend, divisor = atom.args
+        yield divisor, dividend - divisor + 1 if lower else dividend + divisor - 1
+    elif atom.op == ("max" if lower else "min"):
+        yield from ((ONE, operand) for operand in atom.args)
+
+
+def _cases(atom: Expr) -> list[tuple[Expr, Facts]]:
+    """The values that an atom chooses among, each with what is known when it is chosen."""
+    if atom.op == "where":
+        condition, then, otherwise = atom.args
+        if condition.op == "ge":
+            return [(then, condition.args), (otherwise, (-condition.args[0] - 1,))]
+        return [(then, ()), (otherwise, ())]
+    if atom.op in ("min", "max"):
+        sign = 1 if atom.op == "max" else -1
+        return [(value, tuple((value - o) * sign for o in atom.args if o is not value)) for value in atom.args]
+    return []

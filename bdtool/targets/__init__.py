@@ -1,0 +1,1 @@
+"""Descriptors in, verdicts and transfers out."""
