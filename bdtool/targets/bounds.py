@@ -22,7 +22,7 @@ def check_launch(kernel: Kernel, watched: Kernel, sizes: Mapping[int, int] | Non
     `watched` is the same function analysed with `watch_overflow`. `sizes` gives buffers' elements by argument position,
     and wins over the launch. What is proved of unbound arguments rests on the kernel's assumptions.
     """
-    obligations = []
+    obligations: list[Obligation] = []
     for position, access in enumerate(kernel.accesses):
         buffer = access.descriptor.buffer.name if access.descriptor else None
         reason = f"the access is unresolved: {access.reason}"
@@ -66,7 +66,7 @@ def witness_at(kernel: Kernel, descriptor: Descriptor, point: Point) -> Witness:
         return index
 
     axes: dict[str, list[int]] = {"loop": [point[loop.index] for loop in descriptor.loops], "tile": []}
-    outermost_first = sorted(reversed(descriptor.dims), key=lambda dim: (dim.origin, dim.axis))
+    outermost_first = sorted(descriptor.dims[::-1], key=lambda dim: (dim.origin, dim.axis))
     for (origin, _), dims in groupby(outermost_first, lambda dim: (dim.origin, dim.axis)):
         axes[origin].append(along(list(dims)))
     address = _known(kernel, descriptor.address * descriptor.unit, point)
@@ -119,7 +119,7 @@ def _out_of_bounds(
     assert address is not None
     declared = kernel.arguments[descriptor.buffer.rank].type.pointee.bytes
     if width == declared and not address % width:
-        what, extent = f"element {address // width}", f"{(size or 0) // width}"
+        what, extent = f"element {address // width}", f"{(size or 0) // width} elements"
     else:
         what, extent = f"bytes {address} to {address + width - 1}", f"{size} bytes"
     fault = "before its start" if address < 0 else f"which has {extent}"

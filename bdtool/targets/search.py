@@ -8,6 +8,7 @@ linear view got wrong. Nothing is enumerated, so the time follows the condition'
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from bdtool.descriptor.model import Kernel, Loop
@@ -35,7 +36,7 @@ class Outcome(NamedTuple):
     """`point` is where the condition was found to hold. `reason` says why it is undecided, and `hint` what to give."""
 
     status: Literal["found", "none", "undecided"]
-    point: Point = {}
+    point: Point = MappingProxyType({})
     reason: str = ""
     hint: str | None = None
 

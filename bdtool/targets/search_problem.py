@@ -111,7 +111,7 @@ class Problem:
             case "div" | "mod":
                 return self._divide(*operands)[expr.op == "mod"]
             case "tdiv" | "trem":
-                return self._truncate(*operands, remainder=expr.op == "trem")
+                return self._truncate(operands[0], operands[1], remainder=expr.op == "trem")
             case "ge":
                 return self._non_negative(*operands)
             case "eq" | "ne":  # x >= 0 and -x >= 0;  x - 1 >= 0 or -x - 1 >= 0
