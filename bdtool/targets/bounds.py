@@ -66,7 +66,8 @@ def witness_at(kernel: Kernel, descriptor: Descriptor, point: Point) -> Witness:
         return index
 
     axes: dict[str, list[int]] = {"loop": [point[loop.index] for loop in descriptor.loops], "tile": []}
-    outermost_first = sorted(descriptor.dims[::-1], key=lambda dim: (dim.origin, dim.axis))
+    outermost_first = list(reversed(descriptor.dims))
+    outermost_first.sort(key=lambda dim: dim.axis if dim.origin == "tile" else -1)
     for (origin, _), dims in groupby(outermost_first, lambda dim: (dim.origin, dim.axis)):
         axes[origin].append(along(list(dims)))
     address = _known(kernel, descriptor.address * descriptor.unit, point)

@@ -181,7 +181,8 @@ class _Search:
         while True:
             node = self._problem.nodes[number]
             wrong = [operand for operand in node.used(box) if suggested[operand] != actual[operand]]
-            if not wrong or node.interval(suggested) != suggested[number]:
+            lo, hi = node.interval(suggested)
+            if not (wrong and lo <= suggested[number][0] <= hi):
                 return node.cut(box)
             number = wrong[0]
 

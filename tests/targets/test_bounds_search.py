@@ -73,7 +73,7 @@ def random_case(seed):
 
 def test_the_search_agrees_with_enumeration():
     statuses = []
-    for seed in range(400):
+    for seed in [*range(400), 428, 3058]:  # the last two suggest an index outside the table
         kernel, condition, ranges, points = random_case(seed)
         expected = [point for point in points if value_at(kernel, condition, point)]
         outcome = find_point(kernel, condition, ranges)
