@@ -1,0 +1,131 @@
+"""`bdtool verify` with one file: each descriptor's addresses against those that the interpreter sees."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bdtool.analysis import analyze_function
+from bdtool.api.inputs import BoundFunction
+from bdtool.api.trace import TracedAccess, assertion_warning, traced_accesses
+from bdtool.api.verify import Verification
+from bdtool.api.verify_differences import VERBS, element_name
+from bdtool.descriptor.expansion import Reader, expand, program_values
+from bdtool.descriptor.launch import Grid
+from bdtool.descriptor.model import Access, Kernel, Place
+from bdtool.interpreter.control import Waiting
+from bdtool.interpreter.launching import Launched, Program, Session
+from bdtool.interpreter.memory import Memory, address_of
+from bdtool.interpreter.numbers import Array, size_of
+from bdtool.interpreter.seeding import Seeds
+from bdtool.ir.diagnostics import Diagnostic, InputError
+from bdtool.ir.locations import origin
+from bdtool.ir.types import Type
+from bdtool.symbolic import Symbol, TooLarge
+
+_Key = tuple[int, str, int]  # an op's place in the text, the kind of access, and the buffer
+_OVERFLOW_HINT = (
+    "descriptors take it that index arithmetic does not wrap, which `bdtool check` tests; else this is a bug"
+)
+
+
+def verify_descriptors(bound: BoundFunction, whole_grid: bool, seed: int) -> Verification:
+    launched, kernel = Launched(*bound), analyze_function(*bound).kernel
+    try:
+        return _verify(launched, kernel, whole_grid, Seeds(seed))
+    except Waiting:
+        if whole_grid:
+            raise
+        return _verify(launched, kernel, True, Seeds(seed))
+
+
+def _verify(launched: Launched, kernel: Kernel, whole_grid: bool, seeds: Seeds) -> Verification:
+    unresolved = {access.place.span.start: access for access in kernel.accesses if not access.descriptor}
+    described = [access for access in kernel.accesses if access.place.span.start not in unresolved]
+    session, read = Session(launched, seeds), buffer_reader(launched, Session(launched, seeds).memory)
+    difference, programs, steps, compared, failed = None, 0, 0, 0, {}
+    for pid in launched.all_programs() if whole_grid else launched.sampled_programs():
+        program = session.run(pid)
+        traced = [access for access in traced_accesses(launched, program) if access.op.start not in unresolved]
+        difference = next(_differences(launched, program, traced, _streams(kernel, described, pid, read)), None)
+        programs, steps = programs + 1, steps + program.steps
+        compared += sum(access.offsets.size for access in traced)
+        failed = dict.fromkeys(program.failed_assertions, pid) | failed
+        if difference:
+            break
+        if whole_grid:
+            launched.check_cost(steps // programs)
+    warnings = [assertion_warning(op, pid) for op, pid in failed.items()] + [
+        Diagnostic("warning", place.span, f"not compared, since it is unresolved: {reason}", origin=place.origin)
+        for place, reason in ((access.place, access.reason) for access in unresolved.values())
+    ]
+    total = math.prod(launched.grid)
+    return Verification(
+        "descriptors", kernel.name, difference, programs, total, compared, 0, len(described), tuple(warnings)
+    )
+
+
+def buffer_reader(launched: Launched, memory: Memory) -> Reader:
+    """Gives a descriptor's `buffer[index]` from the interpreter's memory."""
+
+    def read(buffer: Symbol, index: Array) -> Array:
+        element = launched.parameters[buffer.rank].value.type.pointee
+        return memory.read(address_of(buffer.rank) + index.ravel() * size_of(element), element).reshape(index.shape)
+
+    return read
+
+
+def _streams(
+    kernel: Kernel, accesses: Sequence[Access], pid: Grid, read: Reader
+) -> dict[_Key, list[tuple[Access, Array]]]:
+    streams: dict[_Key, list[tuple[Access, Array]]] = {}
+    for access in accesses:
+        assert access.descriptor
+        try:
+            stream = expand(access.descriptor, program_values(kernel, pid), read).stream
+        except TooLarge as error:
+            raise InputError(access.place.span, f"this descriptor has {error}, which is the limit") from None
+        if stream.size:
+            key = access.place.span.start, access.kind, access.descriptor.buffer.rank
+            streams.setdefault(key, []).append((access, stream))
+    return streams
+
+
+def _differences(
+    launched: Launched,
+    program: Program,
+    traced: Sequence[TracedAccess],
+    streams: dict[_Key, list[tuple[Access, Array]]],
+) -> Iterator[Diagnostic]:
+    seen = {(access.op.start, access.kind, access.argument): access for access in traced}
+    for key in sorted({*seen, *streams}):
+        parts, nothing = streams.get(key, []), np.empty(0, np.int64)
+        actual = seen[key].offsets if key in seen else nothing
+        claimed = np.concatenate([nothing, *(stream for _, stream in parts)])
+        if len(parts) > 1:  # an op with several descriptors: their order among each other is not stated
+            actual, claimed = np.sort(actual), np.sort(claimed)
+        if np.array_equal(actual, claimed):
+            continue
+        if key in seen:
+            op, element = seen[key].op, seen[key].element
+            place = Place(op.name, op.span, origin(op))
+        else:
+            access = parts[0][0]
+            assert access.descriptor
+            place, element = access.place, access.descriptor.element
+        text = _contrast(actual, claimed, launched.buffer_name(key[2]), element)
+        yield Diagnostic(
+            "error", place.span, f"program {program.pid} {VERBS[key[1]]} {text}", _OVERFLOW_HINT, place.origin
+        )
+
+
+def _contrast(actual: Array, claimed: Array, buffer: str, element: Type) -> str:
+    common = min(actual.size, claimed.size)
+    at = int(np.argmax(np.append(actual[:common] != claimed[:common], True)))
+    real, described = (
+        element_name(buffer, int(stream[at]), element) if at < stream.size else "nothing more"
+        for stream in (actual, claimed)
+    )
+    return f"{real} after {at:,} address{'es' * (at != 1)}, where the descriptor has {described}"

@@ -1,0 +1,8 @@
+"""Concrete execution on numpy: the witness for the analysis and the rewrites, with which it shares nothing.
+
+Importing the package registers the meaning of every op.
+"""
+
+from bdtool.interpreter import control, elementwise, linalg, memrefs, pointers, tensors
+
+__all__ = ["control", "elementwise", "linalg", "memrefs", "pointers", "tensors"]

@@ -1,0 +1,146 @@
+"""A function with a whole launch: its arguments as values, and its programs run one after another on one memory."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bdtool.descriptor.launch import Bindings, Buffer, Grid, is_buffer
+from bdtool.dialects.func import GRID_NAMES, PID_NAMES, Function, Parameter
+from bdtool.dialects.memref import strided_layout
+from bdtool.dialects.reader import op_error
+from bdtool.interpreter.limits import MAX_LAUNCH_STEPS, Refusal
+from bdtool.interpreter.machine import Machine, Mode, Touch
+from bdtool.interpreter.memory import NO_ARGUMENT, Memory, address_of
+from bdtool.interpreter.memrefs import View, row_major
+from bdtool.interpreter.numbers import size_of
+from bdtool.interpreter.pointers import Window
+from bdtool.interpreter.seeding import Seeds
+from bdtool.ir.diagnostics import InputError
+from bdtool.ir.nodes import Op
+
+_UNBOUND_FLOAT = 0.75
+
+
+class Program(NamedTuple):
+    """What one program did. The ops are listed in the order in which each first ran."""
+
+    pid: Grid
+    touches: Sequence[Touch]
+    steps: int
+    executed: Sequence[Op]
+    undefined_by: Sequence[Op]
+    failed_assertions: Sequence[Op]
+
+
+class Launched:
+    """A function whose launch has been found complete."""
+
+    def __init__(self, function: Function, parameters: Sequence[Parameter], bindings: Bindings) -> None:
+        self.function = function
+        self.parameters = parameters
+        self.bindings = bindings
+        used = {value for op in function.op.walk() for value in op.operands}
+        missing = [
+            parameter.name
+            for parameter in parameters
+            if parameter.value.type.kind == "integer" and parameter.value in used and not parameter.implicit
+            if parameter.value.index not in bindings.scalars
+        ]
+        if missing or bindings.grid is None:
+            needs = ["the grid"] * (bindings.grid is None) + [f"`{name}`" for name in missing]
+            options = ["--grid X,Y,Z"] * (bindings.grid is None) + [f"--arg {name}=..." for name in missing[:2]]
+            message = f"to run `{function.name}`, bdtool needs {', '.join(needs)}"
+            raise op_error(function.op, message, f"give --launch FILE, or {' '.join(options)}")
+        self.grid: Grid = bindings.grid
+
+    def buffer_name(self, buffer: int) -> str:
+        if 0 <= buffer < len(self.parameters):
+            return self.parameters[buffer].name
+        return "(absolute)" if buffer == NO_ARGUMENT else f"(wild {buffer})"
+
+    def sampled_programs(self) -> list[Grid]:
+        """The first, a middle and the last."""
+        x, y, z = self.grid
+        return list(dict.fromkeys([(0, 0, 0), (x // 2, y // 2, z // 2), (x - 1, y - 1, z - 1)]))
+
+    def all_programs(self) -> Iterator[Grid]:
+        """With x changing fastest, as a GPU hands them out."""
+        x, y, _ = self.grid
+        return ((n % x, n // x % y, n // (x * y)) for n in range(math.prod(self.grid)))
+
+    def check_program(self, pid: Grid) -> None:
+        if any(at >= size for at, size in zip(pid, self.grid, strict=True)):
+            raise InputError(None, f"program {pid} is outside the grid {self.grid}")
+
+    def check_cost(self, steps_each: int) -> None:
+        """Refuses to run the whole grid if that would take very long."""
+        programs = math.prod(self.grid)
+        if programs * (steps_each + 100) > MAX_LAUNCH_STEPS:
+            message = f"{programs:,} programs of {steps_each:,} steps each are past the limit of {MAX_LAUNCH_STEPS:,}"
+            raise op_error(self.function.op, f"{message} steps for a launch", "use a smaller launch")
+
+
+class Session:
+    """One memory, on which programs run in turn."""
+
+    def __init__(self, launched: Launched, seeds: Seeds, mode: Mode = Mode()) -> None:  # noqa: B008
+        self.launched = launched
+        self.mode = mode
+        types = {parameter.value.index: parameter.value.type for parameter in launched.parameters}
+        elements = {index: type_.pointee for index, type_ in types.items() if is_buffer(type_)}
+        self.memory = Memory(elements, launched.bindings.buffers, seeds)
+
+    def run(self, pid: Grid) -> Program:
+        function = self.launched.function
+        machine = Machine(function, self.memory, self.launched.grid, pid, self.mode)
+        with np.errstate(all="ignore"):
+            try:
+                arguments = [self._argument(machine, parameter) for parameter in self.launched.parameters]
+                machine.run_region(function.body, arguments)
+            except Refusal as refusal:
+                raise op_error(function.op, f"cannot run `{function.name}`: {refusal}", refusal.hint) from None
+            except RecursionError:
+                raise op_error(function.op, f"cannot run `{function.name}`: it is nested too deeply") from None
+        lists = map(list, (machine.executed, machine.undefined_by, machine.failed_assertions))
+        return Program(pid, machine.touches, machine.steps, *lists)
+
+    def _argument(self, machine: Machine, parameter: Parameter) -> Any:
+        type_, index, bindings = parameter.value.type, parameter.value.index, self.launched.bindings
+        if parameter.implicit:
+            return np.int32((*machine.grid, *machine.pid)[(GRID_NAMES + PID_NAMES).index(parameter.name)])
+        if type_.kind in ("integer", "float"):
+            return machine.number(bindings.scalars.get(index, _UNBOUND_FLOAT), type_)
+        if type_.kind == "pointer" and not type_.is_block_pointer:
+            return np.int64(address_of(index))
+        if type_.kind == "memref":
+            return _memref_argument(parameter, bindings.buffers.get(index, Buffer()))
+        if type_.kind == "descriptor":
+            return self._descriptor_argument(parameter)
+        raise Refusal(f"a launch cannot give `{parameter.name}`, which is a {type_}")
+
+    def _descriptor_argument(self, parameter: Parameter) -> Window | None:
+        """Triton passes the shape and strides of a descriptor made on the host as the arguments after it."""
+        index, rank = parameter.value.index, len(parameter.value.type.block_shape)
+        following = [each.value for each in self.launched.parameters[index + 1 : index + 1 + 2 * rank]]
+        scalars = self.launched.bindings.scalars
+        numbers = [np.int64(scalars[value.index]) for value in following if value.index in scalars]
+        if [value.type.text for value in following] != ["i32"] * rank + ["i64"] * rank or len(numbers) != 2 * rank:
+            return None
+        return Window(np.int64(address_of(index)), numbers[:rank], numbers[rank:], padding="zero")
+
+
+def _memref_argument(parameter: Parameter, buffer: Buffer) -> View:
+    type_ = parameter.value.type
+    sizes = list(type_.shape) if type_.ranked else [-1]
+    if sizes == [-1] and buffer.bytes is not None:
+        sizes = [buffer.bytes // size_of(type_.pointee)]
+    offset, strides = strided_layout(type_) or (0, row_major(sizes))
+    known = list(itertools.takewhile(lambda stride: stride is not None, strides))
+    if len(known) != len(strides) or (len(sizes) > 1 and strided_layout(type_) is None):
+        raise Refusal(f"a launch cannot give the strides of `{parameter.name}`, which is a {type_}")
+    return View(address_of(parameter.value.index), type_.pointee, offset or 0, sizes, [stride or 0 for stride in known])

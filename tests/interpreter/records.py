@@ -1,0 +1,63 @@
+"""The corpus's recorded streams, and the mutations that `verify` must reject."""
+
+import hashlib
+import json
+import re
+
+import numpy as np
+
+from bdtool.api.inputs import Selection, load
+from bdtool.api.trace import launched_function, run_program
+from bdtool.interpreter.launching import Launched
+from bdtool.interpreter.memory import address_of, buffer_of
+from bdtool.interpreter.seeding import Seeds
+
+
+def cases(corpus, *folders):
+    """Each record's path, with that of its IR."""
+    for folder in folders:
+        for path in sorted((corpus / folder).rglob("*.json")):
+            named = json.loads(path.read_text()).get("ir")
+            beside = [
+                path.with_name(path.stem.split("__")[0] + ".mlir"),
+                path.with_suffix(".mlir"),
+                path.with_suffix(".ttir"),
+            ]
+            options = [path.parent / named, corpus / named] if named else beside[::-1]
+            yield path, next(option for option in options if option.exists())
+
+
+def digest(keys):
+    return hashlib.sha256(np.asarray(keys, dtype="<i8").tobytes()).hexdigest()[:16]
+
+
+def compare_streams(record_path, ir):
+    """For each recorded stream: what it is, and whether the interpreter gives it."""
+    launched = Launched(*launched_function(load(ir), Selection(launch=record_path)))
+    programs = {}
+    for site in json.loads(record_path.read_text())["sites"]:
+        for recorded in site.get("programs", ()):
+            pid = tuple(recorded["pid"])
+            if pid not in programs:
+                programs[pid] = run_program(launched, pid, Seeds())[0]
+            touches = [t for t in programs[pid].touches if t.op.line in site["lines"] and t.kind == site["kind"]]
+            addresses = np.concatenate([np.empty(0, np.int64), *(touch.active for touch in touches)])
+            buffers = buffer_of(addresses)
+            keys = (buffers << 40) + addresses - address_of(buffers)
+            yield f"{ir}:{site['lines'][0]} {pid}", digest(keys) == recorded["stream"]
+
+
+def _each_replaced(text, pattern, replace):
+    for match in re.finditer(pattern, text):
+        yield text.count("\n", 0, match.start()) + 1, text[: match.start()] + replace(match) + text[match.end() :]
+
+
+def shifted_ranges(text):
+    """For each `tt.make_range`: its line, and the text with it shifted by one."""
+    pattern = r"end = (\d+) : i32, start = (\d+) : i32"
+    return _each_replaced(text, pattern, lambda m: f"end = {int(m[1]) + 1} : i32, start = {int(m[2]) + 1} : i32")
+
+
+def subtractions(text):
+    """For each `arith.addf`: its line, and the text with a `subf` in its place."""
+    return _each_replaced(text, r"arith\.addf", lambda _: "arith.subf")
