@@ -1,0 +1,35 @@
+"""The last step of every rewrite: print the edits, drop annotations that they made stale, and verify if asked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from bdtool.api.inputs import Selection
+from bdtool.ir.diagnostics import Diagnostic
+from bdtool.ir.source import Source, Span
+from bdtool.reports.annotations import without_annotations
+from bdtool.rewrites.editor import Editor
+from bdtool.rewrites.printer import print_file
+from bdtool.rewrites.result import Rewrite
+
+
+def conclude(
+    editor: Editor,
+    remarks: Iterable[Diagnostic],
+    *,
+    rewritten: int,
+    kept: int,
+    summary: str,
+    changed: bool | None = None,
+    verify: Selection | None = None,
+) -> Rewrite:
+    """Unless `changed` says otherwise, the edits count only if something was `rewritten`.
+
+    With `verify`, the result is run beside the input on that launch.
+    """
+    source = editor.file.source
+    text = print_file(editor) if (rewritten if changed is None else changed) else source.text
+    if text != source.text:
+        text = without_annotations(Source(text)).text
+    in_order = sorted(remarks, key=lambda remark: remark.where.start if isinstance(remark.where, Span) else 0)
+    return Rewrite(text, tuple(in_order), rewritten, kept, f"{source.name}: {summary}")

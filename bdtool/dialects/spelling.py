@@ -1,0 +1,62 @@
+"""Which Triton release a file is written for, and the types that differ between releases."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from bdtool.ir.diagnostics import InputError
+from bdtool.ir.nodes import Op
+from bdtool.ir.types import Type, parse_type, tensor_of
+
+Release = tuple[int, int]
+
+_OLDEST, _USUAL, _NEWEST = (2, 1), (3, 6), (3, 9)
+_COMMENT = re.compile(r"^[ \t]*//[^\n]*", re.MULTILINE)
+_TRITON_2 = re.compile(
+    r"\btt\.(?:splat|broadcast|expand_dims|trans) [^\n:]*(?:\{[^\n}]*\} )?: \(|\btt\.(?:load|store) [^\n]*[{ ]cache = "
+    r"|\btt\.view\b|\btt\.get_num_programs \{|\ballowTF32\b|\boperand_segment_sizes\b"
+)
+# The first sign that a text shows names its release, or one that spells everything alike.
+_SIGNS: tuple[tuple[str, Release], ...] = (
+    (r"#tt\.cache_policy<", (3, 9)),
+    (r"!tt\.tensordesc<\d|tt\.make_tensor_descriptor [^\n]*, <\d", (3, 8)),
+    (r"\ballow_reorder = ", (3, 0)),
+    (r"(?s)\A(?=.*tt\.experimental_descriptor_).*!tt\.tensordesc<", (3, 3)),
+    (r"tt\.experimental_descriptor_", (3, 2)),
+)
+
+
+class Spelling(NamedTuple):
+    """How new ops are written. Most 3.x files do not show their release, and are taken to be for 3.6."""
+
+    release: Release = _USUAL
+    generic: bool = False
+
+    def descriptor_type(self, shape: tuple[int, ...], element: Type) -> Type:
+        block = tensor_of(shape, element).text
+        return parse_type(f"!tt.tensordesc<{block}>" if self.release < (3, 8) else f"!tt.tensordesc{block[6:]}")
+
+
+def spelling_of(function: Op) -> Spelling:
+    """The spelling of the input that holds `function`."""
+    unit = function.unit
+    text = _COMMENT.sub("", unit.source.text[unit.ops[0].start : unit.ops[-1].end])
+    if _TRITON_2.search(text):
+        return Spelling((2, 3) if re.search(r"!tt\.ptr<\w+, \d+>", text) else (2, 1), function.is_generic)
+    release = next((release for sign, release in _SIGNS if re.search(sign, text)), _USUAL)
+    return Spelling(release, function.is_generic)
+
+
+def parse_release(text: str) -> Release:
+    """`3.6` or `3.6.0`"""
+    match = re.fullmatch(r"v?(\d{1,3})\.(\d{1,3})(?:[.+].*)?", text.strip())
+    if not match or (int(match[1]), int(match[2])) < _OLDEST:
+        raise InputError(None, f"`{text}` is not a Triton release", "bdtool writes those from 2.1 on, such as 3.6")
+    return min((int(match[1]), int(match[2])), _NEWEST)
+
+
+def pointer_to(pointee: Type, like: Type) -> Type:
+    """A pointer in the address space of the pointer `like`. With a tensor as `pointee` it is a block pointer."""
+    space = re.search(r",\s*\d+(?=>$)", like.scalar.text)
+    return parse_type(f"!tt.ptr<{pointee}{space[0] if space else ''}>")

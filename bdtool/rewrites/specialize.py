@@ -1,0 +1,58 @@
+"""Turns what a launch binds into constants."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from bdtool.descriptor.launch import Bindings, Grid, Number
+from bdtool.dialects.func import GRID_NAMES, Function, Parameter
+from bdtool.dialects.literals import constant_text
+from bdtool.ir.nodes import Op, Value
+from bdtool.rewrites.builder import Builder
+from bdtool.rewrites.editor import Editor, with_callees
+
+
+def bind_arguments(editor: Editor, function: Function, parameters: Sequence[Parameter], bindings: Bindings) -> int:
+    """Returns how many arguments had a use to replace."""
+    first, count = function.entry.ops[0], 0
+    for parameter, number in _bound(parameters, bindings):
+        value = parameter.value
+        if editor.users(value):
+            build = Builder(editor, first, f"{parameter.name}_bound", function.op)
+            constant = build.op("arith.constant", (), [value.type], {"value": constant_text(number, value.type)})
+            constant.loc = value.loc
+            editor.replace_uses(value, constant.result)
+            count += 1
+    return count
+
+
+def _bound(parameters: Sequence[Parameter], bindings: Bindings) -> Iterator[tuple[Parameter, Number]]:
+    for parameter in parameters:
+        if parameter.value.index in bindings.scalars:
+            yield parameter, bindings.scalars[parameter.value.index]
+        elif parameter.implicit and parameter.name in GRID_NAMES and bindings.grid:
+            yield parameter, bindings.grid[GRID_NAMES.index(parameter.name)]
+
+
+def bind_grids(editor: Editor, grids: Mapping[Function, Grid | None]) -> int:
+    """Replaces each `tt.get_num_programs` that all kernels which reach it launch alike. Returns how many."""
+    reaching: dict[Function, set[Grid | None]] = {}
+    for kernel, grid in grids.items():
+        for function in with_callees([kernel]):
+            reaching.setdefault(function, set()).add(grid)
+    queries = [
+        (op, grid["xyz".index(op.attributes["axis"])])
+        for function in editor.functions
+        if function.name not in editor.shared_callees
+        for grid in (reaching[function] if len(reaching[function]) == 1 else ())
+        for op in function.op.walk()
+        if grid and op.kind == "tt.get_num_programs"
+    ]
+    for op, size in queries:
+        editor.replace(op, [_constant_like(editor, op, size)])
+    return len(queries)
+
+
+def _constant_like(editor: Editor, op: Op, size: int) -> Value:
+    type_ = op.result.type
+    return Builder(editor, op).op("arith.constant", (), [type_], {"value": constant_text(size, type_)}).result
