@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from bdtool.descriptor.model import Access, Descriptor, Dim, Kernel, Loop, NarrowValue
-from bdtool.symbolic import Expr, TooLarge, all_of, any_of, at_least, less
+from bdtool.symbolic import Expr, TooLarge, all_of, any_of, at_least, atoms, less
 from bdtool.targets.bounds_model import Obligation, Witness
 from bdtool.targets.search import Outcome, Point, Unknown, find_point, value_at
 
@@ -110,7 +110,16 @@ def _check_bounds(blank: Obligation, descriptor: Descriptor, kernel: Kernel, siz
         return _undecided(blank, f"the size of `{name}` is not known", f"give --size {name}=ELEMENTS")
     if outcome.status == "undecided":
         return _undecided(blank, outcome.reason, outcome.hint)
+    if changing := _written_index_buffer(kernel, descriptor):
+        return _undecided(blank, f"it depends on the contents of `{changing}`, which another program may have changed")
     return blank._replace(status="proved", message=f"every active lane is inside `{name}`")
+
+
+def _written_index_buffer(kernel: Kernel, descriptor: Descriptor) -> str | None:
+    """A witness may use such a buffer's first values, since its program may run first. A proof may not."""
+    read = set(atoms(*descriptor.expressions()))
+    written = (access.descriptor.buffer for access in kernel.accesses if access.descriptor and access.kind != "read")
+    return next((buffer.name for buffer in written if buffer in read), None)
 
 
 def _out_of_bounds(
@@ -138,6 +147,7 @@ def _check_overflow(blank: Obligation, access: Access, watched: Kernel) -> Oblig
             return _overflow(blank, watched, narrow, outcome.point)
         if outcome.status == "undecided" and result.status == "proved":
             reason = f"`{narrow.place.op}` on line {narrow.place.span.line} may not fit i{narrow.bits}"
+            reason = reason if narrow.bits else "an integer may overflow"
             result = _undecided(blank, f"{reason}: {outcome.reason}", outcome.hint)
     return result
 

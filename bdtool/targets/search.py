@@ -7,7 +7,7 @@ linear view got wrong. Nothing is enumerated, so the time follows the condition'
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
@@ -74,20 +74,15 @@ def value_at(kernel: Kernel, expr: Expr, point: Point) -> int:
     try:
         return evaluate(expr, point, read)
     except KeyError:
-        raise Unknown(*_missing(kernel, _unknowns(kernel, [expr], point))) from None
+        raise Unknown(*what_is_missing(kernel, unknowns_in(kernel, [expr], point))) from None
 
 
 def contents(kernel: Kernel, buffer: Symbol) -> Sequence[int] | None:
-    """The integers that a buffer holds throughout the launch, if they are known."""
+    """The integers that a buffer holds before the launch, if they are known."""
     given = kernel.bindings.buffers.get(buffer.rank)
-    if not given or given.values is None or _is_written(kernel, buffer):
+    if not given or given.values is None:
         return None
     return given.values if set(map(type, given.values)) <= {int, bool} else None  # type: ignore[return-value]
-
-
-def _is_written(kernel: Kernel, buffer: Symbol) -> bool:
-    written = (access.descriptor for access in kernel.accesses if access.kind != "read")
-    return any(descriptor and descriptor.buffer.rank == buffer.rank for descriptor in written)
 
 
 def _contradicts_itself(condition: Expr) -> bool:
@@ -96,20 +91,20 @@ def _contradicts_itself(condition: Expr) -> bool:
     return any(assuming(part, parts[:i] + parts[i + 1 :]) is FALSE for i, part in enumerate(parts))
 
 
-def _unknowns(kernel: Kernel, exprs: Iterable[Expr], known: Iterable[Symbol]) -> list[Symbol]:
+def unknowns_in(kernel: Kernel, exprs: Iterable[Expr], known: Collection[Expr]) -> list[Symbol]:
+    """The symbols and index buffers of the expressions that are neither `known` nor given by the launch."""
     symbols = (atom for atom in atoms(*exprs) if isinstance(atom, Symbol) and atom not in known)
     return sorted((s for s in symbols if s.role != "buffer" or contents(kernel, s) is None), key=lambda s: s.rank)
 
 
-def _missing(kernel: Kernel, unknowns: Sequence[Symbol]) -> tuple[str, str | None]:
+def what_is_missing(kernel: Kernel, unknowns: Sequence[Symbol]) -> tuple[str, str | None]:
+    """A reason that names the unknowns, and a hint that says how to give them."""
     needs: dict[str, str | None] = {}
     for symbol in unknowns:
         if symbol.role in ("grid", "pid"):
             needs["the grid"] = "--grid X,Y,Z"
         elif symbol.role != "buffer":
             needs[f"`{symbol.name}`"] = f"--arg {symbol.name}=VALUE" if symbol.role == "argument" else None
-        elif _is_written(kernel, symbol):
-            needs[f"the contents of `{symbol.name}`, which the kernel writes"] = None
         else:
             needs[f"the contents of `{symbol.name}`"] = f'the "values" of `{symbol.name}` in the launch file'
     remedies = [remedy for remedy in needs.values() if remedy]
@@ -127,7 +122,7 @@ class _Search:
         self._programs = {pid: size for pid, size in zip(kernel.pids, kernel.grid, strict=True) if pid.value is None}
         self._facts = self._domain(ranges)
         self._indices = [*(pid for pid in self._programs if isinstance(pid, Symbol)), *(loop.index for loop in ranges)]
-        self._unknowns = _unknowns(kernel, [condition, *self._facts], self._indices)
+        self._unknowns = unknowns_in(kernel, [condition, *self._facts], self._indices)
         self._problem = Problem(condition, self._facts, lambda buffer: contents(kernel, buffer))
         self._doubt: Outcome | None = None
 
@@ -150,7 +145,7 @@ class _Search:
             if not boxes:
                 return self._doubt or Outcome("none")
         if self._unknowns:
-            return Outcome("undecided", {}, *_missing(self._kernel, self._unknowns))
+            return Outcome("undecided", {}, *what_is_missing(self._kernel, self._unknowns))
         return self._doubt or Outcome("undecided", reason="the search reached its limit")
 
     def _examine(self, box: list[Interval]) -> Outcome | list[list[Interval]]:
@@ -194,7 +189,7 @@ class _Search:
             holds = all(value_at(self._kernel, fact, point) >= 0 for fact in self._facts)
             holds = holds and bool(value_at(self._kernel, self._condition, point))
         except Unknown as unknown:
-            missing = _missing(self._kernel, self._unknowns) if self._unknowns else unknown.args
+            missing = what_is_missing(self._kernel, self._unknowns) if self._unknowns else unknown.args
             self._doubt = self._doubt or Outcome("undecided", {}, *missing)
             return next((_parts(box, cut) for cut in self._edges(box)), [])
         assert holds, "the search's nodes and `evaluate` disagree"
