@@ -1,0 +1,37 @@
+"""The targets by name, and the verdict of one of them on one access."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from bdtool.descriptor.model import Access, Kernel
+from bdtool.ir.diagnostics import InputError
+from bdtool.symbolic import Expr, TooLarge
+from bdtool.targets.conditions import Prover
+from bdtool.targets.tma import Tma
+from bdtool.targets.verdict import Examination, Verdict
+from bdtool.targets.xe2d import Xe2d
+
+Target = Tma | Xe2d
+
+_ALL: tuple[Target, ...] = (Tma(), Xe2d())
+TARGETS = {target.name: target for target in _ALL}
+
+
+def target_named(name: str) -> Target:
+    if name not in TARGETS:
+        raise InputError(None, f"there is no target `{name}`", f"the targets: {', '.join(TARGETS)}")
+    return TARGETS[name]
+
+
+def judge(access: Access, kernel: Kernel, target: str, assumptions: Iterable[Expr] = ()) -> Verdict:
+    """Whether the target can run the access in every program and on every trip, given the `assumptions`."""
+    engine = target_named(target)
+    if access.descriptor is None:
+        return Verdict(unresolved=access.reason)
+    exam = Examination(Prover(kernel, assumptions))
+    try:
+        engine.examine(access, exam)
+        return exam.verdict()
+    except TooLarge:
+        return Verdict(unresolved="its expressions are too large to reason about")
