@@ -50,13 +50,17 @@ def read_source(path: str | os.PathLike[str]) -> Source:
     return Source(decode(data), name)
 
 
-def load(ir: IRLike) -> File:
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+def as_source(ir: IRLike) -> Source:
     if isinstance(ir, str):
         if re.fullmatch(r"[^\n{]+\.(?:ttir|ttgir|mlir)", ir):
             raise InputError(ir, "a string is taken as IR text, but this looks like a file name", "pass a pathlib.Path")
-        return parse(Source(ir))
-    return parse(ir if isinstance(ir, Source) else read_source(ir))
+        return Source(ir.removeprefix("\N{BYTE ORDER MARK}"))
+    return ir if isinstance(ir, Source) else read_source(ir)
+
+
+def load(ir: IRLike) -> File:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    return parse(as_source(ir))
 
 
 class Selection(NamedTuple):

@@ -117,6 +117,24 @@ class Descriptor(NamedTuple):
         return iter(found)
 
 
+@dataclass(frozen=True, slots=True)
+class Window:
+    """The parts of a block pointer or tensor descriptor, outermost axis first.
+
+    `base` is in bytes: in the analysis an address, in an `Access` the distance from the buffer's start. `strides` count
+    elements. At an access, `offsets` are its coordinates and `checked` its bounds-checked axes; they are over the
+    descriptor's own indices.
+    """
+
+    base: Expr
+    shape: tuple[Expr, ...]
+    strides: tuple[Expr, ...]
+    offsets: tuple[Expr, ...]
+    element: Type
+    padding: str | None = None
+    checked: tuple[int, ...] = ()
+
+
 class Place(NamedTuple):
     """An op: its name as spelled, where it is in the IR, and the Python line that it came from."""
 
@@ -132,6 +150,7 @@ class Access(NamedTuple):
     kind: AccessKind
     descriptor: Descriptor | None
     reason: str = ""
+    window: Window | None = None
 
     @property
     def form(self) -> Form:
@@ -190,3 +209,4 @@ class Kernel(NamedTuple):
     assumptions: tuple[Expr, ...] = ()
     names: tuple[tuple[str, Expr], ...] = ()
     narrow_values: tuple[NarrowValue, ...] = ()
+    suspects: tuple[Place, ...] = ()  # ops that are not known, take a pointer, and may touch memory

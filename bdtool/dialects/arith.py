@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import struct
 
 from bdtool.dialects.reader import op_error
 from bdtool.dialects.syntax import Cursor, Reading, Signature, define, first_type, last_type, no_result, plain
@@ -20,6 +21,7 @@ FLOAT_PREDICATES = (
 )  # fmt: skip
 
 _FLAGS = ("overflow", "fastmath", "exact", "nneg")
+_LARGEST_SINGLE = 3.4028235e38
 _EXPONENT_BITS = {"f16": 5, "bf16": 8, "f32": 8, "f64": 11}
 
 
@@ -129,6 +131,16 @@ def wrap_integer(number: int, bits: int) -> int:
     """The signed value of the low `bits` of `number`; a single bit is 0 or 1."""
     half = 1 << (bits - 1)
     return number & 1 if bits == 1 else (number + half) % (2 * half) - half
+
+
+def shortest_float(number: float, element: Type) -> str:
+    """The fewest digits that give `number` back in single precision, as MLIR pads an f32 to nine or so."""
+    if element.bits < 64 and math.isfinite(number) and abs(number) <= _LARGEST_SINGLE:
+        for digits in range(1, 10):
+            short = float(f"{number:.{digits}g}")
+            if abs(short) <= _LARGEST_SINGLE and struct.pack("f", short) == struct.pack("f", number):
+                return repr(short)
+    return repr(number)
 
 
 def float_from_bits(bits: int, element: Type) -> float:

@@ -103,6 +103,10 @@ class Function:
     def entry(self) -> Block:
         return self.body.entry
 
+    @cached_property
+    def calls(self) -> list[Op]:
+        return [op for op in self.op.walk() if op.name in _CALLS]
+
     def callee(self, call: Op) -> Function | None:
         """The function that a call in this one names; None if the file has no body for it."""
         callee = self._siblings.get(_symbol(call.attributes["callee"]))
@@ -174,7 +178,7 @@ def _collect(ops: Iterable[Op], found: list[Function]) -> None:
         elif not op.regions and "%" in op.span.text:
             raise op_error(op, "this function has no body", "is the input truncated?")
     for function in own:
-        for call in (op for op in function.op.walk() if op.name in _CALLS):
+        for call in function.calls:
             read_text(call)
             callee = siblings.get(_symbol(str(call.attributes.get("callee"))))
             if callee and callee is not function:

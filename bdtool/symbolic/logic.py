@@ -174,6 +174,8 @@ def where(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
             return minimum(then, otherwise)
     shared = _common_part((then, otherwise))
     then, otherwise = then - shared, otherwise - shared
+    if (scale := math.gcd(then.content, otherwise.content)) > 1:  # so that an offset in bytes shows its unit
+        return shared + scale * where(condition, then // scale, otherwise // scale)
     return shared + apply("where", (condition, then, otherwise), min(then.lo, otherwise.lo), max(then.hi, otherwise.hi))
 
 

@@ -82,6 +82,10 @@ def transform(expr: Expr, rule: Callable[[Expr], Expr], applies: Callable[[Expr]
     return visit(expr)
 
 
+def replace_atoms(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
+    return transform(expr, lambda atom: values.get(atom, atom))
+
+
 def substitute(expr: Expr, values: Mapping[Symbol, Expr]) -> Expr:
     """All symbols are replaced at once."""
     if expr.symbols.isdisjoint(values):

@@ -1,0 +1,178 @@
+"""Branches, calls, and ops that bdtool does not know."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from bdtool.analysis.facts import Fact, Site, parts_of
+from bdtool.analysis.walker import CannotFollow, Walker, describe, is_followed, require, visits
+from bdtool.dialects.control import branches, yielded
+from bdtool.dialects.syntax import DEFINITIONS, UNREAD
+from bdtool.dialects.tt import MEMORY_KINDS
+from bdtool.ir.nodes import Block, Op, Region, Value
+from bdtool.ir.types import I1, UNKNOWN, Type
+from bdtool.symbolic import TRUE, Expr, TooLarge, all_of, any_of, negate
+
+MAX_CALL_DEPTH = 64
+
+_Edge = tuple[Expr, list[Fact]]  # the condition of taking it, and the values that it passes
+_HARMLESS = ("tensormap_fenceproxy_acquire", "ttg.local_alloc", "ttg.local_store", "ttg.warp_specialize")
+
+
+@visits("scf.if")
+def _if(walker: Walker, op: Op) -> list[Fact]:
+    condition = walker.number(op.operands[0])
+    arms = []
+    for block, holds in zip(branches(op), (condition, negate(condition)), strict=False):
+        with walker.within(holds):
+            walker.run(block)
+        arms.append((holds, [walker.fact(value) for value in yielded(block)]))
+    return _merge(walker, op, op.results, arms)
+
+
+def _merge(walker: Walker, op: Op, values: Sequence[Value], edges: list[_Edge]) -> list[Fact]:
+    require(op, all(len(facts) == len(values) for _, facts in edges), "it passes the wrong number of values")
+    merged: list[Fact] = []
+    for position, value in enumerate(values):
+        fact = edges[-1][1][position]
+        try:
+            for condition, facts in reversed(edges[:-1]):
+                fact = walker.choose(op, value.type, condition, facts[position], fact)
+        except TooLarge as error:
+            fact = walker.unknown(walker.explain(op, error), value.type)
+        merged.append(fact)
+    return merged
+
+
+def _targets(block: Block) -> list[Block]:
+    return [successor.block for successor in block.ops[-1].successors] if block.ops else []
+
+
+def _in_flow_order(region: Region) -> list[Block]:
+    """The reachable blocks in reverse post-order: only an edge that closes a cycle points backwards."""
+    order, seen = [], {region.entry}
+    stack = [(region.entry, _targets(region.entry))]
+    while stack:
+        block, pending = stack[-1]
+        if not pending:
+            order.append(stack.pop()[0])
+        elif (target := pending.pop()) not in seen:
+            seen.add(target)
+            stack.append((target, _targets(target)))
+    return order[::-1]
+
+
+def run_region(walker: Walker, region: Region, arguments: Sequence[Fact]) -> list[_Edge]:
+    """Visits each block under the condition of reaching it, and returns the edges that leave the region."""
+    order = _in_flow_order(region)
+    position = {block: k for k, block in enumerate(order)}
+    cycles = {to: block.ops[-1] for block in order for to in _targets(block) if position[to] <= position[block]}
+    incoming: dict[Block, list[_Edge]] = {region.entry: [(TRUE, list(arguments))]}
+    exits: list[_Edge] = []
+    first_read = len(walker.memory.reads)
+    for block in order:
+        reached, facts = _enter(walker, block, incoming[block], cycles.get(block))
+        with walker.within(reached):
+            walker.run(block, facts)
+        last = block.ops[-1] if block.ops else region.op
+        if not last.successors:
+            exits.append((reached, [walker.fact(value) for value in last.operands]))
+        for (target, values), taken in zip(last.successors, _edge_conditions(walker, last), strict=True):
+            incoming.setdefault(target, []).append((all_of((reached, taken)), [*map(walker.fact, values)]))
+    if cycles:
+        walker.memory.close_loop(first_read)
+    # What is left is unreachable, or reached by a terminator that is not known.
+    for block in (block for block in region.blocks if block not in position):
+        _run_blindly(walker, block, f"the way to block `{block.label}` is not known")
+    return exits
+
+
+def _enter(walker: Walker, block: Block, edges: list[_Edge], back_edge: Op | None) -> _Edge:
+    try:
+        if back_edge is None:
+            return any_of(taken for taken, _ in edges), _merge(walker, block.region.op, block.arguments, edges)
+        reason = f"{describe(back_edge)} makes a loop of `cf` blocks, which bdtool does not follow"
+    except TooLarge as error:
+        reason = walker.explain(block.region.op, error)
+    return walker.unknown(reason, I1), [walker.unknown(reason, value.type) for value in block.arguments]
+
+
+def _edge_conditions(walker: Walker, op: Op) -> list[Expr]:
+    if op.kind == "cf.cond_br":
+        condition = walker.number(op.operands[0])
+        return [condition, negate(condition)]
+    if op.kind == "cf.br":
+        return [TRUE]
+    return [walker.unknown(f"{describe(op)} is an op that bdtool does not know", I1) for _ in op.successors]
+
+
+def _run_blindly(walker: Walker, block: Block, reason: str) -> None:
+    """Finds the accesses in a block about which nothing is known: not how often it runs, nor with what."""
+    first_read = len(walker.memory.reads)
+    with walker.within(walker.unknown(reason, I1)):
+        walker.run(block, [walker.unknown(reason, value.type) for value in block.arguments])
+    walker.memory.close_loop(first_read)
+
+
+@visits("func.call")
+def _call(walker: Walker, op: Op) -> Fact | list[Fact]:
+    caller, callee = walker.function, walker.function.callee(op)
+    if callee is None:
+        return _unknown_op(walker, op, "calls a function that has no body here")
+    if op in walker.calls:
+        return _unknown_op(walker, op, "is a recursive call")
+    if len(walker.calls) >= MAX_CALL_DEPTH:
+        return _unknown_op(walker, op, f"is more than {MAX_CALL_DEPTH} calls deep, which is the limit")
+    recurs = callee is caller or any(inner in walker.calls for inner in callee.calls)
+    again = walker.unknown(f"{describe(op)} is a recursive call", I1) if recurs else TRUE
+    arguments, saved = [walker.fact(value) for value in op.operands], (walker.facts, walker.calls)
+    walker.function, walker.facts, walker.calls = callee, {}, (*walker.calls, op)
+    try:
+        with walker.within(again):
+            exits = run_region(walker, callee.body, arguments)
+    finally:
+        walker.function, (walker.facts, walker.calls) = caller, saved
+    if not exits:
+        raise CannotFollow("never returns")
+    return _merge(walker, op, op.results, exits)
+
+
+def _holds_memory(type_: Type) -> bool:
+    return type_.scalar.kind in ("pointer", "memref", "descriptor")
+
+
+@visits("*")
+def _other(walker: Walker, op: Op) -> Fact | list[Fact]:
+    definition = DEFINITIONS.get(op.name)
+    if definition is None:
+        return _unknown_op(walker, op, "is an op that bdtool does not know")
+    if op.kind == UNREAD:
+        why = "is spelled in a way that bdtool does not know"
+        if kind := MEMORY_KINDS.get(definition.kind):
+            walker.record(Site(op, kind, UNKNOWN, walker.unknown(f"{describe(op)} {why}")))
+        return _unknown_op(walker, op, why)
+    _run_regions_blindly(walker, op, "runs its body in a way that bdtool does not follow")
+    if not any(is_followed(result.type) for result in op.results):
+        return [None] * len(op.results)
+    on_floats = any(not is_followed(value.type) for value in op.operands)
+    raise CannotFollow(
+        "depends on floating-point data" if on_floats else "computes a value that bdtool does not follow"
+    )
+
+
+def _run_regions_blindly(walker: Walker, op: Op, why: str) -> None:
+    for block in (block for region in op.regions for block in region.blocks):
+        _run_blindly(walker, block, f"{describe(op)} {why}")
+
+
+def _unknown_op(walker: Walker, op: Op, why: str) -> Fact:
+    """Given a pointer and giving none back, it may well read or write through it."""
+    pointers = [walker.fact(value) for value in op.operands if _holds_memory(value.type)]
+    walker.forget(op, *pointers)
+    passes_on = any(_holds_memory(result.type) for result in op.results) or op.name.endswith(_HARMLESS)
+    if not passes_on:
+        for address, *_ in filter(None, map(parts_of, pointers)):
+            walker.memory.note_write(op, address)
+            walker.suspects[op] = None
+    _run_regions_blindly(walker, op, why)
+    raise CannotFollow(why)

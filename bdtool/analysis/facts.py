@@ -1,0 +1,142 @@
+"""What the analysis knows about a value, and about a memory op.
+
+An integer, a mask or a pointer is an `Expr` over the lane indices of its shape. A pointer is its buffer's symbol plus
+an offset in bytes. What cannot be followed is an `unknown` atom, which stands for a reason.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from bdtool.descriptor.model import AccessKind, Window
+from bdtool.ir.nodes import Op
+from bdtool.ir.types import Type
+from bdtool.symbolic import TRUE, Expr, Symbol
+
+
+@dataclass(frozen=True, slots=True)
+class Real:
+    """A float that is the same constant in every lane."""
+
+    number: float
+
+
+class ViewAxis(NamedTuple):
+    """An axis of the tile that a memref was cast to, of which the memref keeps `size` elements from `first`."""
+
+    wrap: Expr
+    step: Expr
+    first: Expr
+    size: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """A memref over an argument: `root` is the argument's address, and `offset` and the steps count elements."""
+
+    root: Expr
+    offset: Expr
+    axes: tuple[ViewAxis, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Stream:
+    """A tensor that is a view's memory, not yet read."""
+
+    view: View
+
+
+@dataclass(slots=True, eq=False)
+class Storage:
+    """A buffer that the kernel allocated under `path`. `content` is over its lanes; None unless it holds integers."""
+
+    alloc: Op
+    path: Expr
+    content: Expr | None
+    padding: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Local:
+    """A box in a `Storage`, of which the memref keeps the axes in `kept`. Without a box, some unknown part of it."""
+
+    storage: Storage
+    box: tuple[tuple[Expr, Expr], ...] | None  # (first, size) for each axis
+    kept: tuple[int, ...] = ()
+
+
+Fact = Expr | Real | Window | View | Stream | Local | None
+
+
+def parts_of(fact: Fact) -> list[Expr]:
+    """The expressions that make up a fact: branches and loops treat each on its own."""
+    match fact:
+        case Expr():
+            return [fact]
+        case Window():
+            return [fact.base, *fact.shape, *fact.strides, *fact.offsets]
+        case View():
+            return [fact.root, fact.offset, *(part for axis in fact.axes for part in axis)]
+    return []
+
+
+def window_with(window: Window, parts: Sequence[Expr]) -> Window:
+    a, b = 1 + len(window.shape), 1 + 2 * len(window.shape)
+    return replace(window, base=parts[0], shape=tuple(parts[1:a]), strides=tuple(parts[a:b]), offsets=tuple(parts[b:]))
+
+
+def with_parts(fact: Fact, parts: Sequence[Expr]) -> Fact:
+    match fact:
+        case Window():
+            return window_with(fact, parts)
+        case View():
+            return View(parts[0], parts[1], tuple(ViewAxis(*parts[at : at + 4]) for at in range(2, len(parts), 4)))
+    return parts[0]
+
+
+def joined(first: Fact, second: Fact) -> Fact:
+    """A fact of the build that both have, to be filled by `with_parts`; None if they differ in more than parts."""
+    if type(first) is not type(second) or not 0 < len(parts_of(first)) == len(parts_of(second)):
+        return None
+    if isinstance(first, Window) and isinstance(second, Window) and first.padding != second.padding:
+        return replace(first, padding=None)
+    return first
+
+
+class Frame(NamedTuple):
+    """An enclosing loop, or with `is_tile` an axis of an enclosing `linalg.generic`.
+
+    `counter` runs from 0 and stays below `trips`, which may be negative.
+    """
+
+    op: Op
+    counter: Symbol
+    trips: Expr
+    is_tile: bool = False
+
+
+class Axis(NamedTuple):
+    lane: Symbol
+    size: Expr
+
+
+class Site(NamedTuple):
+    """One visit of a memory op, before any structure is recognised.
+
+    A lane of `axes` touches `address` where `path` and `mask` hold. `path` is the condition of reaching the op, and
+    `calls` are the calls on the way to it.
+    """
+
+    op: Op
+    kind: AccessKind
+    element: Type
+    address: Expr
+    mask: Expr = TRUE
+    axes: tuple[Axis, ...] = ()
+    padding: str | None = None
+    window: Window | None = None
+    frames: tuple[Frame, ...] = ()
+    path: Expr = TRUE
+    calls: tuple[Op, ...] = ()

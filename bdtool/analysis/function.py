@@ -1,0 +1,158 @@
+"""Analyses one function: binds its arguments, walks it, and builds a descriptor for each site."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from bdtool.analysis import integers, loops, shapes, tensors  # noqa: F401 (they register their visitors)
+from bdtool.analysis.branches import run_region
+from bdtool.analysis.builder import Built, Unresolved, build
+from bdtool.analysis.facts import Fact, Real, Site
+from bdtool.analysis.memory import Memory
+from bdtool.analysis.memrefs import whole_view
+from bdtool.analysis.names import scalar_names
+from bdtool.analysis.overflow import narrow_values
+from bdtool.analysis.walker import Walker, place_of
+from bdtool.descriptor.launch import Bindings, is_buffer
+from bdtool.descriptor.model import Access, Argument, Kernel, Window
+from bdtool.dialects.func import GRID_NAMES, PID_NAMES, Function, Parameter, unique_name
+from bdtool.ir.nodes import Op, Value
+from bdtool.symbolic import ONE, ZERO, Expr, Symbol, TooLarge, constant, symbol
+from bdtool.symbolic.logic import as_condition
+
+_MAX_GRID = (1 << 31) - 1
+
+
+class Analysis(NamedTuple):
+    """`kernel` is the result. Rewrites also need what it was built from: the `sites`, and the `facts` about the
+    function's own values, in which an enclosing loop's counter is that of its `Frame`."""
+
+    kernel: Kernel
+    sites: Sequence[Site]
+    facts: Mapping[Value, Fact]
+    walker: Walker
+
+    def descriptors(self, site: Site, *, fold: bool = True) -> list[Built]:
+        """One for each buffer that the site may touch. Raises `Unresolved`."""
+        taken = {argument.name for argument in self.kernel.arguments}
+        try:
+            return build(site, self.walker.reason, lambda name: unique_name(name, set(taken)), fold=fold)
+        except TooLarge as error:
+            raise Unresolved(self.walker.explain(site.op, error)) from None
+
+
+def analyze_function(
+    function: Function,
+    parameters: Sequence[Parameter],
+    bindings: Bindings,
+    *,
+    watch_overflow: bool = False,
+    assume: bool = True,
+) -> Analysis:
+    """Without `assume`, nothing is taken for granted about unbound arguments, not even their sign.
+
+    With `watch_overflow`, the kernel has `narrow_values` instead of accesses.
+    """
+    values = [_argument_value(parameter, bindings, assume, watch_overflow) for parameter in parameters]
+    stale: dict[Op, Op] = {}
+    while True:
+        known_stale = len(stale)
+        walker = Walker(function, Memory(stale), assume=assume, watch_overflow=watch_overflow)
+        walker.grid, walker.pids = _grid(bindings)
+        implicit = dict(zip(GRID_NAMES + PID_NAMES, (*walker.grid, *walker.pids), strict=True))
+        values = [implicit[p.name] if p.implicit else value for p, value in zip(parameters, values, strict=True)]
+        run_region(
+            walker, function.body, [_argument_fact(walker, parameters, values, bindings, k) for k in range(len(values))]
+        )
+        if len(stale) == known_stale:
+            break
+    used = {operand for op in function.op.walk() for operand in op.operands}
+    kernel = Kernel(
+        function.name,
+        function.op.span,
+        tuple(
+            Argument(p.name, p.value.type, value, p.divisibility, p.implicit)
+            for p, value in zip(parameters, values, strict=True)
+        ),
+        bindings,
+        tuple(walker.pids),
+        tuple(walker.grid),
+        accesses=(),
+        assumptions=tuple(walker.assumptions),
+        names=scalar_names(walker.facts),
+        suspects=tuple(map(place_of, walker.suspects)),
+    )
+    analysis = Analysis(kernel, walker.sites, walker.facts, walker)
+    if watch_overflow:
+        kernel = kernel._replace(narrow_values=tuple(v for site in walker.sites for v in narrow_values(walker, site)))
+    else:
+        sites = sorted(walker.sites, key=lambda site: site.op.start)
+        kernel = kernel._replace(accesses=tuple(access for site in sites for access in _accesses(analysis, site)))
+    mentioned = {s for site in walker.sites for expr in (site.address, site.mask) for s in expr.symbols}
+    non_negative = tuple(
+        value
+        for parameter, value in zip(parameters, values, strict=True)
+        if assume and isinstance(value, Symbol) and value.role == "argument" and parameter.value.type.bits > 1
+        if parameter.value in used or value in mentioned or any(p.value.type.kind == "descriptor" for p in parameters)
+    )
+    return analysis._replace(kernel=kernel._replace(non_negative=non_negative))
+
+
+def _accesses(analysis: Analysis, site: Site) -> list[Access]:
+    place = place_of(site.op)
+    try:
+        return [
+            Access(place, site.kind, descriptor, window=window) for descriptor, window in analysis.descriptors(site)
+        ]
+    except Unresolved as error:
+        return [Access(place, site.kind, None, str(error))]
+
+
+def _grid(bindings: Bindings) -> tuple[list[Expr], list[Expr]]:
+    grid: list[Expr] = [symbol(name, "grid", axis, 1, _MAX_GRID) for axis, name in enumerate(GRID_NAMES)]
+    grid = [*map(constant, bindings.grid)] if bindings.grid else grid
+    pids = [
+        ZERO if size is ONE else symbol(name, "pid", axis, 0, limit=size)
+        for axis, (name, size) in enumerate(zip(PID_NAMES, grid, strict=True))
+    ]
+    return grid, pids
+
+
+def _argument_value(parameter: Parameter, bindings: Bindings, assume: bool, use_contents: bool) -> Expr | None:
+    name, type_, position = parameter.name, parameter.value.type, parameter.value.index
+    if is_buffer(type_):
+        half = 1 << max(7, type_.pointee.bits - 1)
+        buffer = bindings.buffers.get(position)
+        known = buffer.values if buffer and use_contents and type_.pointee.kind == "integer" else None
+        contents = (int(min(known)), int(max(known))) if known else (-half, half - 1)
+        return symbol(name, "buffer", position, contents=contents)
+    if type_.kind != "integer":
+        return None
+    if position in bindings.scalars:
+        return constant(int(bindings.scalars[position]))
+    half = 1 << (type_.bits - 1)
+    return symbol(name, "argument", position, 0 if assume or half == 1 else -half, max(1, half - 1))
+
+
+def _argument_fact(
+    walker: Walker, parameters: Sequence[Parameter], values: Sequence[Expr | None], bindings: Bindings, position: int
+) -> Fact:
+    name, type_, value = parameters[position].name, parameters[position].value.type, values[position]
+    if type_.scalar.kind == "float":
+        return Real(float(bindings.scalars[position])) if position in bindings.scalars else None
+    if value is None:
+        return walker.unknown(f"argument `{name}` is a `{type_}`, whose lanes are not in the IR", type_)
+    if isinstance(value, Symbol) and value.role == "buffer":
+        walker.memory.elements[value] = type_.pointee
+    if type_.kind == "memref":
+        return whole_view(walker, value, type_, name)
+    if type_.kind == "descriptor":
+        # From Triton 3.4, a descriptor argument is followed by its shape and its strides.
+        rank = len(type_.shape)
+        following = [parameter.value.type.text for parameter in parameters[position + 1 :][: 2 * rank]]
+        parts = [part for part in values[position + 1 :][: 2 * rank] if part]
+        if following != ["i32"] * rank + ["i64"] * rank:
+            return walker.unknown(f"the shape and strides of descriptor `{name}` are not in the IR")
+        return Window(value, tuple(parts[:rank]), (*parts[rank:-1], ONE), (), type_.pointee)
+    return as_condition(value) if type_.bits == 1 else value

@@ -1,0 +1,225 @@
+"""Integer arithmetic, comparisons, casts and selects."""
+
+from __future__ import annotations
+
+import math
+import operator
+import struct
+from collections.abc import Callable
+
+from bdtool import symbolic
+from bdtool.analysis.facts import Fact, Real
+from bdtool.analysis.lanes import lanes
+from bdtool.analysis.walker import CannotFollow, Walker, is_followed, require, visits
+from bdtool.dialects.affine import affine_map
+from bdtool.dialects.arith import constant_value, is_numeric_constant
+from bdtool.ir.nodes import Op
+from bdtool.ir.types import Type
+from bdtool.symbolic import TRUE, Expr, all_of, any_of, at_least, atoms, constant, equal, less, negate, total, where
+from bdtool.symbolic.expr import apply, as_expr
+from bdtool.symbolic.logic import as_condition
+
+_MAX_TABLE = 32
+_Binary = Callable[[Expr, Expr], Expr]
+
+
+def wrapped(value: Expr, bits: int) -> Expr:
+    """The signed value of the low `bits`."""
+    half = 1 << (bits - 1)
+    return as_condition(value % 2) if bits == 1 else (value + half) % (2 * half) - half
+
+
+def fit(walker: Walker, op: Op, value: Expr, type_: Type) -> Expr:
+    """`value` as a result of `type_`. From 32 bits up it is taken not to overflow, unless it always does."""
+    bits = type_.scalar.bits
+    if bits <= 1:
+        return wrapped(value, 1) if bits else value
+    half = 1 << (bits - 1)
+    if -half <= value.lo and value.hi < half:
+        return value
+    if walker.watch_overflow and bits < 64:
+        if walker.probing and any(a.op == "carried" or a is walker.frames[-1].counter for a in atoms(value)):
+            return value  # the loop's closed form is watched instead
+        walker.watched.append(op)
+        return apply(f"narrow{bits}", (value, constant(len(walker.watched) - 1)), -half, half - 1)
+    return wrapped(value, bits) if bits < 32 or value.lo >= half or value.hi < -half else value
+
+
+def _signed(value: Expr, bits: int) -> Expr:
+    return -value if bits == 1 else value
+
+
+def _unsigned(value: Expr, bits: int) -> Expr:
+    if symbolic.is_non_negative(value):
+        return value
+    if bits >= 63:
+        raise CannotFollow("reads a 64-bit value that may be negative as unsigned")
+    return value % (1 << bits)
+
+
+def _operands(walker: Walker, op: Op) -> list[Expr]:
+    shapes = {value.type.shape for value in (*op.operands, op.result) if value.type.kind != "other"}
+    require(op, len(shapes) == 1, "its operands and its result differ in shape")
+    return [walker.number(value) for value in op.operands]
+
+
+def _table(numbers: list[int], index: Expr) -> Expr:
+    """`numbers[index]`"""
+    steps = [after - before for before, after in zip(numbers, numbers[1:], strict=False)]
+    usual = max(sorted(set(steps)), key=steps.count, default=0)
+    jumps = [(position + 1, step - usual) for position, step in enumerate(steps) if step != usual]
+    if len(jumps) > _MAX_TABLE:
+        raise CannotFollow("is a table with no pattern")
+    return total((at_least(index, position) * jump for position, jump in jumps), numbers[0]) + usual * index
+
+
+@visits("arith.constant")
+def _constant(walker: Walker, op: Op) -> Fact:
+    if not is_numeric_constant(op):
+        raise CannotFollow("is not a number")
+    value, shape = constant_value(op), op.result.type.shape
+    if not isinstance(value, list):
+        return Real(value) if isinstance(value, float) else constant(value)
+    if not (is_followed(op.result.type) and value):
+        return None
+    flat = total(index * math.prod(shape[axis + 1 :]) for axis, index in enumerate(lanes(shape)))
+    return fit(walker, op, _table([int(number) for number in value], flat), op.result.type)
+
+
+@visits("ub.poison")
+def _poison(walker: Walker, op: Op) -> Fact:
+    raise CannotFollow("has no defined value")
+
+
+def _any_sign(divide: _Binary) -> _Binary:
+    """Extends a division that needs a positive divisor."""
+    return lambda a, b: divide(a, b) if b.lo >= 0 else where(less(b, 0), divide(-a, -b), divide(a, b))
+
+
+_RING: dict[str, _Binary] = {
+    "addi": operator.add,
+    "subi": operator.sub,
+    "muli": operator.mul,
+    "shli": symbolic.shift_left,
+}
+_BITWISE: dict[str, _Binary] = {"andi": symbolic.bit_and, "ori": symbolic.bit_or, "xori": symbolic.bit_xor}
+_SIGNED: dict[str, _Binary] = {
+    "minsi": symbolic.minimum,
+    "maxsi": symbolic.maximum,
+    "shrsi": symbolic.shift_right,
+    "floordivsi": _any_sign(symbolic.floor_div),
+    "ceildivsi": _any_sign(symbolic.ceil_div),
+}
+_UNSIGNED: dict[str, _Binary] = {
+    "minui": symbolic.minimum,
+    "maxui": symbolic.maximum,
+    "shrui": symbolic.shift_right,
+    "divui": symbolic.floor_div,
+    "remui": symbolic.modulo,
+    "ceildivui": symbolic.ceil_div,
+}
+
+
+@visits(" ".join(f"arith.{name}" for name in (*_RING, *_BITWISE, *_SIGNED, *_UNSIGNED)))
+def _binary(walker: Walker, op: Op) -> Fact:
+    left, right = _operands(walker, op)
+    name, type_ = op.kind.removeprefix("arith."), op.result.type
+    bits = type_.scalar.bits
+    if "unknown" in (left.op, right.op) and name not in ("addi", "subi", "muli"):
+        return walker.unknown(walker.reason(left, right) or "", type_)  # keeps arithmetic on data cheap
+    if name in _RING:
+        return fit(walker, op, _RING[name](left, right), type_)
+    if name in _BITWISE:
+        return _BITWISE[name](left, right)
+    if name in _SIGNED:
+        return _signed(_SIGNED[name](_signed(left, bits), _signed(right, bits)), bits)
+    result = _UNSIGNED[name](_unsigned(left, bits), right if name == "shrui" else _unsigned(right, bits))
+    return result if min(left.lo, right.lo) >= 0 or result.hi < 1 << (bits - 1) else wrapped(result, bits)
+
+
+@visits("arith.divsi arith.remsi")
+def _truncating_division(walker: Walker, op: Op) -> Fact:
+    dividend, divisor = _operands(walker, op)
+    facts = (divisor - 1,) if _may_assume_positive(walker, divisor) else ()
+    if facts:
+        walker.assumptions[at_least(divisor, 1)] = None
+    return (symbolic.trunc_div if op.kind == "arith.divsi" else symbolic.trunc_rem)(dividend, divisor, facts)
+
+
+def _may_assume_positive(walker: Walker, divisor: Expr) -> bool:
+    """Whether the divisor is like a matmul's last group size: positive if the unbound grid fits the problem."""
+    roles = {symbol.role for symbol in divisor.symbols}
+    return (
+        walker.assume
+        and walker.path is TRUE
+        and "pid" in roles
+        and roles <= {"pid", "grid", "argument"}
+        and ("argument" in roles or walker.grid[0].value is None)
+        and any(atom.op == "min" for atom in divisor.factors)
+        and divisor.hi > 0
+        and not symbolic.is_non_negative(divisor)
+        and not any(atom.op.startswith(("unknown", "carried", "narrow")) for atom in atoms(divisor))
+    )
+
+
+def _unsigned_less(left: Expr, right: Expr) -> Expr:
+    """A negative value is above every other."""
+    ordered, small, large = less(left, right), at_least(left, 0), less(right, 0)
+    return any_of((all_of((small, large)), all_of((ordered, small)), all_of((ordered, large))))
+
+
+@visits("arith.cmpi")
+def _compare(walker: Walker, op: Op) -> Fact:
+    left, right = _operands(walker, op)
+    predicate, bits = op.attributes["predicate"], op.operands[0].type.scalar.bits
+    if predicate in ("eq", "ne"):
+        return equal(left, right) if predicate == "eq" else negate(equal(left, right))
+    if predicate[1:] in ("gt", "le"):
+        left, right = right, left
+    is_less = less(_signed(left, bits), _signed(right, bits)) if predicate[0] == "s" else _unsigned_less(left, right)
+    return is_less if predicate[2] == "t" else negate(is_less)
+
+
+@visits("arith.select")
+def _select(walker: Walker, op: Op) -> Fact:
+    condition, then, otherwise = op.operands
+    require(op, condition.type.shape in ((), then.type.shape), "its condition has another shape")
+    return walker.choose(op, op.result.type, walker.number(condition), walker.fact(then), walker.fact(otherwise))
+
+
+@visits("arith.extsi arith.extui arith.trunci arith.index_cast arith.index_castui")
+def _integer_cast(walker: Walker, op: Op) -> Fact:
+    (value,), source, target = _operands(walker, op), op.operands[0].type.scalar.bits, op.result.type
+    if target.scalar.bits < source or not source:
+        return fit(walker, op, value, target)
+    return (
+        _unsigned(value, source) if op.kind.endswith("ui") and target.scalar.bits > source else _signed(value, source)
+    )
+
+
+@visits("math.absi")
+def _absolute(walker: Walker, op: Op) -> Fact:
+    return fit(walker, op, symbolic.absolute(*_operands(walker, op)), op.result.type)
+
+
+@visits("arith.sitofp arith.extf arith.truncf tt.fp_to_fp")
+def _to_float(walker: Walker, op: Op) -> Fact:
+    """Only constants that every float type holds exactly are followed, and only to name a load's padding."""
+    fact = walker.fact(op.operands[0])
+    number = fact.number if isinstance(fact, Real) else fact.value if isinstance(fact, Expr) else None
+    if number is None or op.operands[0].type.scalar.bits == 1:
+        return None
+    exact = op.kind == "arith.extf" or number == 0 or (op.result.type.scalar.bits >= 16 and _fits_half(number))
+    return Real(float(number)) if exact else None
+
+
+def _fits_half(number: float) -> bool:
+    """Whether both f16 and bf16 hold it."""
+    return not math.isfinite(number) or (2**-14 <= abs(number) < 2**16 and struct.pack("<f", number)[:2] == b"\0\0")
+
+
+@visits("affine.apply affine.min affine.max")
+def _affine(walker: Walker, op: Op) -> Fact:
+    results = affine_map(op, op.attributes["map"], len(op.operands))([*map(walker.number, op.operands)])
+    require(op, bool(results), "its map has no result")
+    return (symbolic.maximum if op.kind == "affine.max" else symbolic.minimum)(*map(as_expr, results))

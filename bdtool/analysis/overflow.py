@@ -1,0 +1,82 @@
+"""Collects the narrow integers that reach a site's address or mask and that intervals could not prove to fit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bdtool.analysis.facts import Site
+from bdtool.analysis.integers import wrapped
+from bdtool.analysis.memory import buffer_cases
+from bdtool.analysis.walker import Walker, place_of
+from bdtool.descriptor.model import Loop, NarrowValue
+from bdtool.symbolic import TRUE, Expr, TooLarge, all_of, any_of, assuming, atoms, conjuncts, negate
+from bdtool.symbolic.rewriting import transform
+
+_NARROW = "narrow"
+
+
+def _bits(atom: Expr) -> int:
+    return int(atom.op.removeprefix(_NARROW)) if atom.op.startswith(_NARROW) else 0
+
+
+def unwrapped(expr: Expr) -> Expr:
+    """The value if nothing overflows."""
+    return transform(expr, lambda atom: atom.args[0] if _bits(atom) else atom)
+
+
+def _as_computed(expr: Expr) -> Expr:
+    return transform(expr, lambda atom: wrapped(atom.args[0], _bits(atom)) if _bits(atom) else atom)
+
+
+def _reaching(expr: Expr, condition: Expr, found: dict[Expr, list[Expr]], seen: set[tuple[Expr, Expr]]) -> None:
+    """Notes for each narrow atom the conditions under which it is used: an arm that is not chosen is not."""
+    for atom in expr.factors:
+        if (atom, condition) in seen:
+            continue
+        seen.add((atom, condition))
+        if _bits(atom):
+            found.setdefault(atom, []).append(condition)
+        conditions = [condition] * len(atom.args)
+        if atom.op == "where":
+            test = unwrapped(atom.args[0])
+            conditions[1:] = all_of((condition, test)), all_of((condition, negate(test)))
+        for arg, holds in zip(atom.args, conditions, strict=True):
+            _reaching(arg, holds, found, seen)
+
+
+def narrow_values(walker: Walker, site: Site) -> Iterator[NarrowValue]:
+    access = place_of(site.op)
+    lost = NarrowValue(access, access, 0, None, (), (), TRUE, None, None)
+    try:
+        yield from _narrow_values(walker, site, lost)
+    except TooLarge:
+        yield lost
+
+
+def _narrow_values(walker: Walker, site: Site, lost: NarrowValue) -> Iterator[NarrowValue]:
+    tests = conjuncts(all_of((site.path, site.mask)))
+    loops = tuple(Loop(frame.counter, unwrapped(frame.trips)) for frame in site.frames)
+    lanes = tuple(Loop(lane, unwrapped(size)) for lane, size in site.axes)
+    plain = [unwrapped(test) for test in tests]
+    cases = buffer_cases(assuming(unwrapped(site.address), plain))
+    buffer, address = cases[0][1:] if len(cases) == 1 else (None, None)
+    if walker.reason(*(case.offset for case in cases), *(assuming(t, (o for o in plain if o is not t)) for t in plain)):
+        yield lost
+    found: dict[Expr, list[Expr]] = {}
+    seen: set[tuple[Expr, Expr]] = set()
+    for expr in (site.address, *(frame.trips for frame in site.frames), *(size for _, size in site.axes)):
+        _reaching(expr, all_of(plain), found, seen)
+    for position, test in enumerate(tests):
+        if any(map(_bits, atoms(test))):
+            # A lane that is off whether or not its term overflows is no concern.
+            either = any_of((plain[position], _as_computed(test)))
+            _reaching(test, all_of([*plain[:position], either, *plain[position + 1 :]]), found, seen)
+    for atom in sorted(found, key=lambda atom: atom.args[1].offset):
+        matters = any_of(found[atom])
+        value = assuming(unwrapped(atom.args[0]), [matters])
+        known = not walker.reason(value, matters, *(loop.trips for loop in loops))
+        place = place_of(walker.watched[atom.args[1].offset])
+        shown = None if address is None or walker.reason(address) else address
+        yield NarrowValue(
+            lost.access, place, _bits(atom), value if known else None, loops, lanes, matters, buffer, shown
+        )

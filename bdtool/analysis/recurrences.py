@@ -1,0 +1,263 @@
+"""Closed forms for the values that a loop carries."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from bdtool.analysis.lanes import Shape, element_at, lanes
+from bdtool.symbolic import (
+    ONE,
+    ZERO,
+    Expr,
+    Symbol,
+    TooLarge,
+    all_of,
+    any_of,
+    at_least,
+    atoms,
+    conjuncts,
+    constant,
+    equal,
+    exact_quotient,
+    is_non_negative,
+    less,
+    linear_in,
+    maximum,
+    minimum,
+    product,
+    shift_left,
+    shift_right,
+    substitute,
+    symbol,
+    total,
+    trunc_div,
+    where,
+)
+from bdtool.symbolic.expr import apply
+from bdtool.symbolic.logic import as_condition
+from bdtool.symbolic.rewriting import replace_atoms, transform
+
+MAX_UNROLLED_TRIPS = 32
+_MAX_PERIOD = 16
+_MAX_DEGREE = 3
+
+Solution = Callable[[Expr], Expr]  # the value after a number of trips, from 0 up to and including the trip count
+
+
+class Variable(NamedTuple):
+    """One carried expression. `number` is unique among the loops that are being visited."""
+
+    number: int
+    shape: Shape
+    is_boolean: bool
+    initial: Expr
+
+    @property
+    def placeholder(self) -> Expr:
+        """Stands for the value at the start of a trip. Shape ops move its lanes like any others."""
+        atom = apply("carried", (constant(self.number), *lanes(self.shape)))
+        return as_condition(atom) if self.is_boolean else atom
+
+
+def _mentioned(expr: Expr) -> set[int]:
+    return {atom.args[0].offset for atom in atoms(expr) if atom.op == "carried"}
+
+
+def with_values(expr: Expr, values: dict[Variable, Expr]) -> Expr:
+    by_number = {variable.number: (variable.shape, value) for variable, value in values.items()}
+
+    def replace(atom: Expr) -> Expr:
+        if atom.op != "carried" or atom.args[0].offset not in by_number:
+            return atom
+        shape, value = by_number[atom.args[0].offset]
+        return element_at(value, shape, atom.args[1:])
+
+    return transform(expr, replace) if values else expr
+
+
+def solve(updates: dict[Variable, Expr], counter: Symbol) -> dict[Variable, Solution]:
+    """`updates` give each value at the end of trip `counter`. Variables with no closed form are left out."""
+    needs = {v: [other for other in updates if other.number in _mentioned(update)] for v, update in updates.items()}
+    solved: dict[Variable, Solution] = {}
+    pending, failed = list(updates), []
+    while ready := [v for v in pending if all(other is v or other in solved for other in needs[v])]:
+        for variable in ready:
+            pending.remove(variable)
+            known = {other: solved[other](counter) for other in needs[variable] if other is not variable}
+            update = with_values(updates[variable], known)
+            if solution := next(filter(None, (rule(variable, update, counter) for rule in _RULES)), None):
+                solved[variable] = solution
+            else:
+                failed.append(variable)
+    for variable in failed + pending:
+        group = [variable]
+        for member in group:
+            group += [other for other in needs[member] if other not in group]
+        if solution := _by_unrolling({member: updates[member] for member in group}, counter):
+            solved[variable] = solution
+    return solved
+
+
+def _additive(variable: Variable, update: Expr, counter: Symbol) -> Solution | None:
+    """x += f(t)"""
+    step = update - variable.placeholder
+    if variable.number in _mentioned(step) or (variable.is_boolean and step is not ZERO):
+        return None
+    summed = _sum(step, counter)
+    return summed and (lambda trips: variable.initial + summed(trips))
+
+
+def _sum(step: Expr, counter: Symbol) -> Solution | None:
+    """The sum of `step` over the first trips."""
+    if counter not in step.symbols:
+        return lambda trips: step * trips
+    free = symbol("trip", "loop", -1, 0)  # identities must hold beyond the trip count too
+    step = substitute(step, {counter: free})
+
+    def at(trip: Expr | int) -> Expr:
+        return substitute(step, {free: constant(trip) if isinstance(trip, int) else trip})
+
+    if not any(free in atom.symbols for atom in step.factors if atom is not free):
+        # Newton's series: the sum is that of each k-th difference at 0 times binomial(trips, k + 1).
+        degree = max(monomial.count(free) for monomial in step.terms)
+        row, firsts = [at(trip) for trip in range(degree + 1)], []
+        while row and degree <= _MAX_DEGREE:
+            firsts.append(row[0])
+            row = [after - before for before, after in zip(row, row[1:], strict=False)]
+        if firsts:
+            return lambda trips: total(first * _binomial(trips, k + 1) for k, first in enumerate(firsts))
+    divisors = [atom.args[1].value for atom in atoms(step) if atom.op in ("mod", "div") and free in atom.symbols]
+    period = math.lcm(*(divisor or 1 for divisor in divisors))
+    if period <= _MAX_PERIOD and at(free + period) is step:
+        return lambda trips: total(at(phase) * ((trips + period - 1 - phase) // period) for phase in range(period))
+    return _sum_of_two_phases(step, free)
+
+
+def _sum_of_two_phases(step: Expr, trip: Symbol) -> Solution | None:
+    """A step that changes once, or differs on one trip: `where(t < n, a, b)`, `where(t == n, a, b)`."""
+    tests = [atom for atom in atoms(step) if atom.op in ("ge", "eq", "ne") and trip in atom.symbols]
+    line = linear_in(tests[0].args[0], trip) if len(tests) == 1 else None
+    if not line or line[0].value not in (1, -1):
+        return None
+    then, otherwise = (replace_atoms(step, {tests[0]: outcome}) for outcome in (ONE, ZERO))
+    if trip in then.symbols | otherwise.symbols:
+        return None
+    turn, rising = -line[0] * line[1], line[0] is ONE  # the test's operand is zero on trip `turn`
+
+    def holding(trips: Expr) -> Expr:
+        def before(end: Expr) -> Expr:
+            return minimum(trips, maximum(end, 0))
+
+        if tests[0].op == "ge":
+            return trips - before(turn) if rising else before(turn + 1)
+        return before(turn + 1) - before(turn) if tests[0].op == "eq" else trips - before(turn + 1) + before(turn)
+
+    return lambda trips: otherwise * trips + (then - otherwise) * holding(trips)
+
+
+def _binomial(n: Expr, k: int) -> Expr:
+    return product(n - below for below in range(k)) // math.factorial(k)
+
+
+def _overwritten(variable: Variable, update: Expr, counter: Symbol) -> Solution | None:
+    """x = f(t)"""
+    if variable.number in _mentioned(update):
+        return None
+
+    def previous(trips: Expr) -> Expr:
+        return substitute(update, {counter: trips - 1})
+
+    if previous(ZERO) is variable.initial:
+        return previous
+    return lambda trips: where(equal(trips, 0), variable.initial, previous(trips))
+
+
+def _geometric(variable: Variable, update: Expr, counter: Symbol) -> Solution | None:
+    """x *= 2**k, or x //= 2**k"""
+    x, initial = variable.placeholder, variable.initial
+    dividing = update.op in ("div", "tdiv") and update.args[0] is x
+    factor = update.args[1] if dividing else exact_quotient(update, x)
+    if factor is None or factor.value is None or factor.value < 1 or factor.value & (factor.value - 1):
+        return None
+    bits = factor.value.bit_length() - 1
+    if update.op == "tdiv":
+        return lambda trips: trunc_div(initial, shift_left(ONE, bits * trips))
+    return lambda trips: (shift_right if dividing else shift_left)(initial, bits * trips)
+
+
+def _cyclic(variable: Variable, update: Expr, counter: Symbol) -> Solution | None:
+    """x = (x + d) % n. The truncating remainder agrees with it while nothing is negative."""
+    if update.op not in ("mod", "trem") or counter in update.symbols:
+        return None
+    step, modulus, initial = update.args[0] - variable.placeholder, update.args[1], variable.initial
+    if variable.number in _mentioned(step) | _mentioned(modulus):
+        return None
+    if update.op == "trem" and not all(map(is_non_negative, (step, modulus, initial))):
+        return None
+    if initial % modulus is initial:
+        return lambda trips: (initial + step * trips) % modulus
+    return lambda trips: where(equal(trips, 0), initial, (initial + step * trips) % modulus)
+
+
+def _narrowing(variable: Variable, update: Expr, counter: Symbol) -> Solution | None:
+    """mask &= f(t), where f holds on one run of trips: it is enough that it holds on the first and the last."""
+    tests = [part for part in conjuncts(update) if part is not variable.placeholder]
+    if not variable.is_boolean or len(tests) == len(conjuncts(update)) or variable.number in _mentioned(all_of(tests)):
+        return None
+    if not all(counter not in t.symbols or (t.op == "ge" and linear_in(t.args[0], counter)) for t in tests):
+        return None
+
+    def after(trips: Expr) -> Expr:
+        ends = all_of(substitute(test, {counter: trip}) for test in tests for trip in (ZERO, trips - 1))
+        return all_of((variable.initial, any_of((less(trips, 1), ends))))
+
+    return after
+
+
+def _scattered(variable: Variable, update: Expr, counter: Symbol) -> Solution | None:
+    """x[t] = f(t): trip `t` writes slice `t`, as converters to LinAlg do for gathers."""
+    if update.op != "where" or update.args[2] is not variable.placeholder:
+        return None
+    here, value, _ = update.args
+    for test in conjuncts(here):
+        line = linear_in(test.args[0], counter) if test.op == "eq" else None
+        if line and line[0].value in (1, -1) and variable.number not in _mentioned(here) | _mentioned(value):
+            writer = -line[0] * line[1]
+            here, value = (substitute(expr, {counter: writer}) for expr in (here, value))
+            return lambda trips: where(
+                all_of((at_least(writer, 0), less(writer, trips), here)), value, variable.initial
+            )
+    return None
+
+
+_RULES: Sequence[Callable[[Variable, Expr, Symbol], Solution | None]] = (
+    _additive, _overwritten, _geometric, _cyclic, _narrowing, _scattered
+)  # fmt: skip
+
+
+def _by_unrolling(updates: dict[Variable, Expr], counter: Symbol) -> Solution | None:
+    """The first variable's values, trip by trip: all of them in a short loop, or else until the state repeats."""
+    states = [{variable: variable.initial for variable in updates}]
+    is_short = counter.hi < MAX_UNROLLED_TRIPS
+    is_autonomous = not any(counter in update.symbols for update in updates.values())
+    repeats = False
+    try:
+        for trip in range(counter.hi + 1 if is_short else _MAX_PERIOD * is_autonomous):
+            now = {counter: constant(trip)}
+            state = {v: with_values(substitute(update, now), states[-1]) for v, update in updates.items()}
+            if repeats := is_autonomous and state == states[0]:
+                break
+            states.append(state)
+    except TooLarge:
+        return None
+    values = [next(iter(state.values())) for state in states]
+
+    def lookup(trips: Expr) -> Expr:
+        index, value = trips % len(values) if repeats else trips, values[-1]
+        for trip in reversed(range(len(values) - 1)):
+            value = where(less(index, trip + 1), values[trip], value)
+        return value
+
+    return lookup if is_short or repeats else None

@@ -1,0 +1,187 @@
+"""The state of one pass over a function, and the table that says what each op does to it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from bdtool.analysis.facts import Fact, Frame, Local, Site, joined, parts_of, with_parts
+from bdtool.analysis.lanes import lanes
+from bdtool.analysis.memory import Memory
+from bdtool.descriptor.model import Place, Window
+from bdtool.dialects.func import Function
+from bdtool.dialects.reader import op_error
+from bdtool.ir.locations import origin
+from bdtool.ir.nodes import Block, Op, Value
+from bdtool.ir.types import I1, INDEX, Type
+from bdtool.symbolic import FALSE, TRUE, Expr, TooLarge, all_of, atoms, constant, where
+from bdtool.symbolic.expr import apply
+from bdtool.symbolic.logic import as_condition
+
+MAX_VISITS = 2_000_000  # ops, counting each once for every call that reaches it
+
+Visitor = Callable[["Walker", Op], "Fact | list[Fact]"]
+VISITORS: dict[str, Visitor] = {}
+
+_UNKNOWN = ("unknown", "unknown_bit")
+
+
+def visits(kinds: str) -> Callable[[Visitor], Visitor]:
+    """Registers a visitor for the space-separated op kinds. It returns the result's fact, or a list for each result."""
+
+    def register(visitor: Visitor) -> Visitor:
+        VISITORS.update(dict.fromkeys(kinds.split(), visitor))
+        return visitor
+
+    return register
+
+
+class CannotFollow(Exception):
+    """Raised by a visitor: the op's results are unknown. `why` continues "`op` on line N", unless it is `whole`."""
+
+    def __init__(self, why: str = "makes an expression too large to follow", *, whole: bool = False) -> None:
+        self.why = why
+        self.whole = whole
+
+
+def is_followed(type_: Type) -> bool:
+    return type_.scalar.kind != "float"
+
+
+def require(op: Op, holds: bool, what: str = "its operands do not fit its type") -> None:
+    if not holds:
+        raise op_error(op, f"this `{op.name}` is not valid: {what}")
+
+
+class Walker:
+    """`path` is the condition of reaching the current op, inside `frames` and `calls`.
+
+    While `probing`, a loop's body is visited only to learn how its carried values change, and no site is recorded.
+    """
+
+    def __init__(self, function: Function, memory: Memory, *, assume: bool, watch_overflow: bool) -> None:
+        self.function = function
+        self.memory = memory
+        self.assume = assume
+        self.watch_overflow = watch_overflow
+        self.pids: Sequence[Expr] = ()
+        self.grid: Sequence[Expr] = ()
+        self.facts: dict[Value, Fact] = {}
+        self.path = TRUE
+        self.frames: tuple[Frame, ...] = ()
+        self.calls: tuple[Op, ...] = ()
+        self.probing = False
+        self.sites: list[Site] = []
+        self.assumptions: dict[Expr, None] = {}
+        self.suspects: dict[Op, None] = {}  # unknown ops that may touch memory
+        self.watched: list[Op] = []  # the ops that `narrow` atoms number
+        self.tensor_maps: dict[Value, Window] = {}
+        self._reasons: list[str] = []
+        self._visits = 0
+
+    def run(self, block: Block, arguments: Sequence[Fact] = ()) -> None:
+        self.facts.update(zip(block.arguments, arguments, strict=False))
+        self._visits += len(block.ops)
+        if self._visits > MAX_VISITS:
+            raise op_error(self.function.op, f"this function reaches over {MAX_VISITS:,} ops, which is the limit")
+        for op in block.ops:
+            try:
+                found = (VISITORS.get(op.kind) or VISITORS["*"])(self, op)
+            except (CannotFollow, TooLarge) as error:
+                found = [
+                    self.unknown(self.explain(op, error), v.type) if is_followed(v.type) else None for v in op.results
+                ]
+            if isinstance(found, list):
+                self.facts.update(zip(op.results, found, strict=True))
+            elif op.results:
+                self.facts[op.results[0]] = found
+
+    def fact(self, value: Value) -> Fact:
+        return self.facts.get(value)
+
+    def number(self, value: Value | int) -> Expr:
+        """The value as an integer, mask or pointer."""
+        if isinstance(value, int):
+            return constant(value)
+        fact = self.facts.get(value)
+        if isinstance(fact, Expr):
+            return fact
+        owner = value.owner if isinstance(value.owner, Op) else value.owner.region.op
+        return self.unknown(f"{describe(owner)} gives a value that bdtool does not follow", value.type)
+
+    def unknown(self, reason: str, type_: Type = INDEX) -> Expr:
+        """A new value that may differ in every lane and on every trip."""
+        self._reasons.append(reason)
+        varying = (*lanes(type_.shape if type_.kind == "tensor" else ()), *(frame.counter for frame in self.frames))
+        args = (constant(len(self._reasons) - 1), *varying)
+        return as_condition(apply("unknown_bit", args, 0, 1)) if type_.scalar == I1 else apply("unknown", args)
+
+    @staticmethod
+    def explain(op: Op, error: CannotFollow | TooLarge) -> str:
+        cause = error if isinstance(error, CannotFollow) else CannotFollow()
+        return cause.why if cause.whole else f"{describe(op)} {cause.why}"
+
+    def reason(self, *exprs: Expr) -> str | None:
+        """Why one of the expressions is not known exactly: the earliest cause."""
+        numbers = [atom.args[0].offset for atom in atoms(*exprs) if atom.op in _UNKNOWN]
+        return self._reasons[min(numbers)] if numbers else None
+
+    def choose(self, op: Op, type_: Type, condition: Expr, then: Fact, otherwise: Fact) -> Fact:
+        if condition is TRUE or then == otherwise:
+            return then
+        if condition is FALSE:
+            return otherwise
+        if model := joined(then, otherwise):
+            pairs = zip(parts_of(then), parts_of(otherwise), strict=True)
+            return with_parts(model, [where(condition, a, b) for a, b in pairs])
+        if isinstance(then, Local) and isinstance(otherwise, Local):
+            self.lose_track(op, otherwise)
+            return self.lose_track(op, then)
+        why = self.reason(*parts_of(then), *parts_of(otherwise)) or f"{describe(op)} chooses among unlike values"
+        return self.unknown(why, type_) if is_followed(type_) else None
+
+    def lose_track(self, op: Op, fact: Fact) -> Fact:
+        """What is left of a fact that has no parts when `op` passes it on: a local buffer stays local."""
+        if not isinstance(fact, Local):
+            return None
+        fact.storage.content = None  # it now has an alias, so no later write settles what it holds
+        return Local(fact.storage, None)
+
+    def forget(self, op: Op, *facts: Fact) -> None:
+        """The local buffers among `facts` may be written in ways that are not followed."""
+        for fact in facts:
+            if isinstance(fact, Local) and fact.storage.content:
+                shape = fact.storage.alloc.result.type
+                fact.storage.content = self.unknown(f"{describe(op)} may write a local buffer", as_tensor(shape))
+
+    def record(self, site: Site) -> None:
+        if site.kind != "read":
+            self.memory.note_write(site.op, site.address)
+        if not self.probing:
+            self.sites.append(site._replace(frames=self.frames, path=self.path, calls=self.calls))
+
+    @contextmanager
+    def within(self, condition: Expr = TRUE, *frames: Frame, probing: bool = False) -> Iterator[None]:
+        saved = self.path, self.frames, self.probing
+        try:
+            self.path = all_of((self.path, condition))
+        except TooLarge:
+            self.path = self.unknown("the conditions around it make an expression too large to follow", I1)
+        self.frames += frames
+        self.probing |= probing
+        try:
+            yield
+        finally:
+            self.path, self.frames, self.probing = saved
+
+
+def as_tensor(memref: Type) -> Type:
+    return memref._replace(kind="tensor")
+
+
+def place_of(op: Op) -> Place:
+    return Place(op.name, op.span, origin(op))
+
+
+def describe(op: Op) -> str:
+    return f"`{op.name}` on line {op.line}"

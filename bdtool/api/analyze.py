@@ -1,0 +1,78 @@
+"""`analyze`: a descriptor for every memory op."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from bdtool.analysis import analyze_function
+from bdtool.api.inputs import GridLike, IRLike, LaunchLike, Selection, as_source, bind, load
+from bdtool.descriptor.launch import Number
+from bdtool.descriptor.model import Access, Kernel
+from bdtool.ir.diagnostics import Diagnostic
+from bdtool.ir.source import Source
+from bdtool.reports import descriptors
+from bdtool.reports.annotations import without_annotations
+from bdtool.reports.tables import render_tables
+
+
+class AnalysisResult(NamedTuple):
+    source: Source
+    kernels: list[Kernel]
+    selection: Selection
+
+    @property
+    def accesses(self) -> list[Access]:
+        return [access for kernel in self.kernels for access in kernel.accesses]
+
+    @property
+    def unresolved(self) -> list[Diagnostic]:
+        return [
+            Diagnostic("warning", a.place.span, f"this {a.kind} is unresolved: {a.reason}", origin=a.place.origin)
+            for a in self.accesses
+            if a.descriptor is None
+        ]
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        """What the descriptors may leave out."""
+        if not self.kernels:
+            return [Diagnostic("warning", self.source.name, "there is no function here, so nothing to analyse")]
+        return [
+            Diagnostic("warning", place.span, f"`{place.op}` {descriptors.SUSPECT}", origin=place.origin)
+            for kernel in self.kernels
+            for place in kernel.suspects
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--format json` prints."""
+        return {"schema": descriptors.SCHEMA, "functions": [*map(descriptors.kernel_json, self.kernels)]}
+
+    def to_ir(self) -> str:
+        """The input with `// bd:` lines above each access."""
+        clean = without_annotations(self.source)
+        # Reasons quote line numbers, which must not count the old annotations.
+        result = _analyze(clean, self.selection) if clean is not self.source and self.unresolved else self
+        return descriptors.annotated_ir(result.source, result.kernels)
+
+    def to_table(self, width: int | None = None) -> str:
+        """With a terminal's `width`, in colour."""
+        return render_tables([*map(descriptors.kernel_table, self.kernels)], width, descriptors.FORM_STYLES)
+
+
+def _analyze(source: Source, selection: Selection) -> AnalysisResult:
+    kernels = [analyze_function(*bound).kernel for bound in bind(load(source), selection)]
+    return AnalysisResult(source, kernels, selection)
+
+
+def analyze(
+    ir: IRLike,
+    *,
+    args: Mapping[str, Number] | Mapping[int, Number] | None = None,
+    grid: GridLike | None = None,
+    launch: LaunchLike | None = None,
+    function: str | None = None,
+    implicit_args: int | None = None,
+) -> AnalysisResult:
+    """The descriptors of every kernel in `ir`, symbolic in whatever `args`, `grid` and `launch` leave unbound."""
+    return _analyze(as_source(ir), Selection(args, grid, launch, function, implicit_args))

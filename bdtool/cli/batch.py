@@ -1,0 +1,69 @@
+"""Runs one job over many files, on several cores, with the same result as on one."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
+
+import click
+
+from bdtool.ir.diagnostics import InputError
+
+T = TypeVar("T")
+
+_SUFFIXES = (".ttir", ".ttgir", ".mlir")
+_FILES_PER_PROCESS = 4  # with fewer, starting a process costs more than it saves
+
+jobs_option = click.option(
+    "-j", "--jobs", type=click.IntRange(min=1), help="Processes for many files.  [default: one for each core]"
+)
+
+
+def expand(paths: Sequence[str]) -> list[str]:
+    """The paths, each folder replaced by the IR files below it in sorted order. No path is standard input."""
+    files = []
+    for path in paths or ["-"]:
+        if path == "-" or not os.path.isdir(path):
+            files.append(path)
+            continue
+        found = sorted(os.path.join(at, name) for at, _, names in os.walk(path) for name in names)
+        if not (found := [name for name in found if name.endswith(_SUFFIXES)]):
+            raise InputError(path, f"this folder has no {', '.join(_SUFFIXES)} file")
+        files += found
+    return files
+
+
+def _attempt(job: Callable[[str], T], path: str) -> tuple[T | None, str]:
+    try:
+        return job(path), ""
+    except InputError as error:
+        return None, str(error)
+
+
+def run_each(job: Callable[[str], T], files: Sequence[str], jobs: int | None) -> tuple[list[T], bool]:
+    """The results for the good files in order, and whether any file was bad. Bad ones are reported."""
+    processes = min(jobs or min(os.cpu_count() or 1, len(files) // _FILES_PER_PROCESS), len(files))
+    attempt = partial(_attempt, job)
+    if processes < 2 or "-" in files:
+        outcomes = list(_with_progress(map(attempt, files), len(files)))
+    else:
+        from concurrent.futures import ProcessPoolExecutor
+
+        with ProcessPoolExecutor(processes) as pool:
+            outcomes = list(_with_progress(pool.map(attempt, files), len(files)))
+    for _, error in outcomes:
+        if error:
+            click.echo(error, err=True)
+    return [result for result, _ in outcomes if result is not None], any(error for _, error in outcomes)
+
+
+def _with_progress(outcomes: Iterator[T], count: int) -> Iterable[T]:
+    if count < 2 or not sys.stderr.isatty():
+        return outcomes
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(outcomes, "files", count, console=Console(stderr=True), transient=True)

@@ -1,0 +1,185 @@
+"""`analyze`'s three formats: annotated IR, a table and JSON."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from bdtool.descriptor.model import Access, Descriptor, Dim, Kernel
+from bdtool.ir.source import Source, Span
+from bdtool.reports.annotations import annotate
+from bdtool.reports.presentation import Presentation
+from bdtool.reports.tables import Table
+from bdtool.symbolic import ZERO
+
+SCHEMA = 1
+FORM_STYLES = {"windowed": "cyan", "gather": "yellow", "irregular": "magenta", "unresolved": "red"}
+
+Json = dict[str, Any]
+
+SUSPECT = "is not known, and may touch memory that no descriptor lists"
+
+
+def to_json(value: object, indent: str = "") -> str:
+    """Indented, but with each list or object that holds no other on one line, so that a dim reads as one."""
+    flat = json.dumps(value)
+    if not isinstance(value, dict | list) or (len(flat) + len(indent) <= 110 and indent):
+        return flat
+    inner = indent + "  "
+    if isinstance(value, dict):
+        entries = [f"{inner}{json.dumps(key)}: {to_json(entry, inner)}" for key, entry in value.items()]
+    else:
+        entries = [inner + to_json(entry, inner) for entry in value]
+    return f"{flat[0]}\n" + ",\n".join(entries) + f"\n{indent}{flat[-1]}"
+
+
+def _dim_json(dim: Dim, show: Presentation) -> Json:
+    entry: Json = {"index": dim.index.name, "wrap": show.json(dim.wrap)}
+    if dim.step:
+        entry["step"] = show.json(dim.step)
+    elif dim.offset:
+        entry["offset"] = show.json(dim.offset)
+    elif dim.start:
+        entry["start"] = show.json(dim.start)
+        entry["digits"] = [{"wrap": wrap and show.json(wrap), "step": show.json(step)} for wrap, step in dim.digits]
+    entry["origin"] = dim.origin
+    if dim.valid:
+        entry["valid"] = [show.json(end) for end in dim.valid]
+    return entry
+
+
+def access_json(access: Access, show: Presentation) -> Json:
+    place, descriptor = access.place, access.descriptor
+    entry: Json = {"line": place.span.line, "op": place.op, "kind": access.kind, "source": place.origin}
+    entry["form"] = access.form
+    if descriptor is None:
+        return entry | {"reason": access.reason}
+    return entry | {
+        "buffer": descriptor.buffer.name,
+        "element": descriptor.element.text,
+        "unit": descriptor.unit,
+        "base": show.json(descriptor.base),
+        "length": show.json(descriptor.length),
+        "loops": [{"index": loop.index.name, "count": show.json(loop.trips)} for loop in descriptor.loops],
+        "dims": [_dim_json(dim, show) for dim in descriptor.dims],
+        "guards": [show.json(guard) for guard in descriptor.guards],
+        "padding": descriptor.padding,
+    }
+
+
+def kernel_json(kernel: Kernel) -> Json:
+    show = Presentation(kernel)
+    accesses = [access_json(access, show) for access in kernel.accesses]
+    assumptions = [*(f"{value.name} >= 0" for value in kernel.non_negative), *map(show.text, kernel.assumptions)]
+    arguments = []
+    for position, argument in enumerate(kernel.arguments):
+        arguments.append({"name": argument.name, "type": argument.type.text})
+        if isinstance(bound := kernel.bindings.scalars.get(position), int):
+            arguments[-1]["value"] = bound
+    return {
+        "file": kernel.span.source.name,
+        "name": kernel.name,
+        "arguments": arguments,
+        "grid": list(kernel.bindings.grid) if kernel.bindings.grid else None,
+        "assumptions": assumptions,
+        "definitions": show.definitions,
+        "accesses": accesses,
+        "unknown_ops": [{"line": place.span.line, "op": place.op} for place in kernel.suspects],
+    }
+
+
+def _step(dim: Dim, show: Presentation) -> str:
+    return show.text(dim.step) if dim.step else "*"
+
+
+def _bounds(dim: Dim, show: Presentation) -> str:
+    assert dim.valid
+    (lo, hi), name = dim.valid, dim.index.name
+    if (hi - lo).value == 1:
+        return f"{name} == {show.text(lo)}"
+    if hi is dim.wrap:
+        return f"{name} >= {show.text(lo)}"
+    return f"{name} < {show.text(hi)}" if lo is ZERO else f"{show.text(lo)} <= {name} < {show.text(hi)}"
+
+
+def _uneven(dim: Dim, show: Presentation) -> str:
+    """What a dim without a single step adds."""
+    if dim.offset:
+        return f"{dim.index.name} adds {show.text(dim.offset)}"
+    assert dim.start
+    steps = ", ".join(show.text(digit.step) for digit in dim.digits)
+    wraps = ", ".join(show.text(digit.wrap) if digit.wrap else "inf" for digit in dim.digits)
+    return f"{dim.index.name} is a window from {show.text(dim.start)} into steps=[{steps}] wraps=[{wraps}]"
+
+
+def details(descriptor: Descriptor, show: Presentation) -> list[str]:
+    """All but the base, the steps and the wraps."""
+    lines = [f"for {loop.index.name} < {show.text(loop.trips)}" for loop in descriptor.loops]
+    lines += [_uneven(dim, show) for dim in descriptor.dims if not dim.step]
+    conditions = [f"valid {_bounds(dim, show)}" for dim in descriptor.dims if dim.valid]
+    conditions += [f"if {show.text(guard)}" if guard is not ZERO else "never runs" for guard in descriptor.guards]
+    if conditions and descriptor.padding is not None:
+        conditions[-1] += f", else {descriptor.padding}"
+    return lines + conditions
+
+
+def _unit(descriptor: Descriptor) -> str:
+    return "" if descriptor.unit == descriptor.element.bytes else f" unit={descriptor.unit}"
+
+
+def access_lines(access: Access, show: Presentation) -> list[str]:
+    descriptor = access.descriptor
+    if descriptor is None:
+        return [f"{access.kind} unresolved: {access.reason}"]
+    steps = ", ".join(_step(dim, show) for dim in descriptor.dims)
+    wraps = ", ".join(show.text(dim.wrap) for dim in descriptor.dims)
+    form = "" if access.form == "strided" else f" {access.form}"
+    head = (
+        f"{access.kind} {descriptor.buffer.name} {descriptor.element}{form}{_unit(descriptor)}"
+        f" base={show.text(descriptor.base)} length={show.text(descriptor.length)} steps=[{steps}] wraps=[{wraps}]"
+    )
+    return [head, *(f"  {line}" for line in details(descriptor, show))]
+
+
+def kernel_notes(kernel: Kernel, show: Presentation) -> list[str]:
+    """The definitions used so far, and the assumptions."""
+    assumed = [", ".join(value.name for value in kernel.non_negative) + " >= 0"] if kernel.non_negative else []
+    assumed += map(show.text, kernel.assumptions)
+    notes = [f"{name} = {text}" for name, text in show.definitions.items()]
+    return [*notes, f"assuming {'; '.join(assumed)}"] if assumed and kernel.accesses else notes
+
+
+def _comments(kernel: Kernel) -> Iterator[tuple[Span, list[str]]]:
+    show = Presentation(kernel)
+    above = [(access.place.span, access_lines(access, show)) for access in kernel.accesses]
+    yield kernel.span, kernel_notes(kernel, show)
+    yield from above
+    yield from ((place.span, [f"`{place.op}` {SUSPECT}"]) for place in kernel.suspects)
+
+
+def annotated_ir(source: Source, kernels: Sequence[Kernel]) -> str:
+    return annotate(source, (comment for kernel in kernels for comment in _comments(kernel)))
+
+
+def kernel_table(kernel: Kernel) -> Table:
+    show, rows = Presentation(kernel), []
+    for access in kernel.accesses:
+        line, descriptor = str(access.place.span.line), access.descriptor
+        if descriptor is None:
+            rows.append([line, access.kind, access.form, "", "", access.reason])
+            continue
+        rows.append(
+            [
+                line,
+                f"{access.kind} {descriptor.buffer.name}\n{descriptor.element}{_unit(descriptor)}",
+                access.form,
+                "\n".join(f"{dim.index.name} < {show.text(dim.wrap)}" for dim in descriptor.dims),
+                "\n".join(_step(dim, show) for dim in descriptor.dims),
+                "\n".join([f"base {show.text(descriptor.base)}", *details(descriptor, show)]),
+            ]
+        )
+    notes = kernel_notes(kernel, show) if rows else ["no memory accesses"]
+    notes += [f"`{place.op}` on line {place.span.line} {SUSPECT}" for place in kernel.suspects]
+    title = f"{kernel.name} ({kernel.span.source.name})"
+    return Table(title, ("line", "access", "form", "wraps", "steps", "base and bounds"), rows, notes)

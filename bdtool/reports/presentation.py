@@ -1,0 +1,97 @@
+"""A kernel's expressions as a person would write them: in the kernel's own names, with long shared parts named."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from bdtool.descriptor.model import Kernel
+from bdtool.dialects.func import unique_name
+from bdtool.symbolic import Expr, Symbol, atoms, format_expr
+from bdtool.symbolic.expr import apply, polynomial, product, split_multiple, symbol, total
+
+_LONG = 9  # nodes, from which a subexpression that is used twice gets a name
+
+
+class Presentation:
+    """Ask for texts first: `definitions` holds the names that they have used.
+
+    `also` lists expressions that will be shown beside the kernel's descriptors.
+    """
+
+    def __init__(self, kernel: Kernel, also: Iterable[Expr] = ()) -> None:
+        self._taken = {argument.name for argument in kernel.arguments}
+        descriptors = [access.descriptor for access in kernel.accesses if access.descriptor]
+        self._taken |= {dim.index.name for descriptor in descriptors for dim in descriptor.dims}
+        self._taken |= {loop.index.name for descriptor in descriptors for loop in descriptor.loops}
+        self._shown: dict[Expr, Expr] = {}
+        self._meanings: dict[Symbol, Expr] = {}  # in the order of definition
+        self._sums: list[tuple[Expr, Symbol]] = []
+        self._used: set[Symbol] = set()
+        roots = [*(e for descriptor in descriptors for e in descriptor.expressions()), *kernel.assumptions, *also]
+        present = set(atoms(*roots))
+        for name, value in kernel.names:
+            if all(atom in present for atom in value.factors):
+                self._define(name, value)
+        self._name_shared_parts(roots)
+
+    def _define(self, name: str, value: Expr) -> None:
+        meaning = self._rewritten(value)
+        if not any(atom.args for atom in meaning.factors):
+            return  # a sum or product of names reads well enough as it is
+        defined = symbol(unique_name(name, self._taken), "definition", len(self._meanings))
+        self._meanings[defined] = meaning
+        self._sums.append((meaning, defined))
+        self._shown.clear()
+
+    def _name_shared_parts(self, roots: list[Expr]) -> None:
+        shown = [self._rewritten(root) for root in roots]
+        inner = list(atoms(*shown, *self._meanings.values()))
+        uses = Counter(atom for root in (*shown, *self._meanings.values()) for atom in root.factors)
+        uses.update(factor for atom in inner for arg in atom.args for factor in arg.factors)
+        for atom in sorted((atom for atom in inner if uses[atom] > 1), key=lambda atom: atom.depth):
+            if self._rewritten(atom).size >= _LONG:
+                self._define(f"t{sum(s.name[0] == 't' and s.name[1:2].isdigit() for s in self._meanings)}", atom)
+
+    def _rewritten(self, expr: Expr) -> Expr:
+        """The expression over definitions. Nothing is simplified: a definition's symbol has no interval."""
+        if not expr.depth and not any(s.role == "definition" for s in expr.symbols):
+            return expr
+        if expr not in self._shown:
+            terms = (product(map(self._rewritten_atom, monomial)) * k for monomial, k in expr.terms.items())
+            shown = total(terms, expr.offset)
+            for meaning, defined in self._sums:
+                shown = _using(shown, meaning, defined)
+            self._shown[expr] = shown
+        return self._shown[expr]
+
+    def _rewritten_atom(self, atom: Expr) -> Expr:
+        args = tuple(map(self._rewritten, atom.args))
+        return atom if args == atom.args else apply(f"{atom.op}", args)
+
+    def text(self, expr: Expr) -> str:
+        shown = self._rewritten(expr)
+        self._use(shown)
+        return format_expr(shown)
+
+    def json(self, expr: Expr) -> int | str:
+        return self.text(expr) if expr.value is None else expr.value
+
+    def _use(self, shown: Expr) -> None:
+        for defined in shown.symbols - self._used:
+            if defined in self._meanings:
+                self._used.add(defined)
+                self._use(self._meanings[defined])
+
+    @property
+    def definitions(self) -> dict[str, str]:
+        return {s.name: format_expr(meaning) for s, meaning in self._meanings.items() if s in self._used}
+
+
+def _using(expr: Expr, meaning: Expr, defined: Symbol) -> Expr:
+    """`expr` with `defined` in place of multiples of its `meaning`, if that is shorter."""
+    if not meaning.symbols <= expr.symbols:
+        return expr
+    times, _ = split_multiple(expr, polynomial(meaning.terms))
+    other = expr + times * (defined - meaning)
+    return other if (other.size, other.depth) < (expr.size, expr.depth) and other.offset * expr.offset >= 0 else expr
