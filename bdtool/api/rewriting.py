@@ -10,7 +10,7 @@ from bdtool.ir.source import Source, Span
 from bdtool.reports.annotations import without_annotations
 from bdtool.rewrites.editor import Editor
 from bdtool.rewrites.printer import print_file
-from bdtool.rewrites.result import Rewrite
+from bdtool.rewrites.result import Rewrite, counted
 
 
 def conclude(
@@ -32,4 +32,16 @@ def conclude(
     if text != source.text:
         text = without_annotations(Source(text)).text
     in_order = sorted(remarks, key=lambda remark: remark.where.start if isinstance(remark.where, Span) else 0)
-    return Rewrite(text, tuple(in_order), rewritten, kept, f"{source.name}: {summary}")
+    rewrite = Rewrite(text, tuple(in_order), rewritten, kept, f"{source.name}: {summary}")
+    return rewrite if verify is None else _verified(rewrite, source, verify)
+
+
+def _verified(rewrite: Rewrite, source: Source, selection: Selection) -> Rewrite:
+    from bdtool.api.verify import verify
+
+    outcome = verify(source, Source(rewrite.text, "<result>"), **selection._asdict())
+    if outcome.difference:
+        refusal = Diagnostic("error", source.name, "the result differs from the input, so it is not written")
+        return rewrite._replace(remarks=(*rewrite.remarks, outcome.difference, refusal), verified=False)
+    summary = f"{rewrite.summary}; verified on {outcome.programs} of {counted(outcome.grid_programs, 'program')}"
+    return rewrite._replace(remarks=rewrite.remarks + outcome.warnings, summary=summary, verified=True)

@@ -12,8 +12,17 @@ from bdtool.dialects.literals import Texts, array_text, constant_text
 from bdtool.dialects.spelling import Spelling, pointer_to
 from bdtool.ir.nodes import Op, Value
 from bdtool.ir.types import I1, I32, Type, tensor_of
-from bdtool.rewrites.editor import Editor, texts_of
-from bdtool.rewrites.placement import hoist, is_pure, is_visible, loop_depth, may_run_early, outermost_place, top_block
+from bdtool.rewrites.editor import Editor, NewOp, texts_of
+from bdtool.rewrites.placement import (
+    hoist,
+    is_pure,
+    is_visible,
+    loop_depth,
+    may_run_early,
+    outermost_place,
+    precedes,
+    top_block,
+)
 
 Shape = tuple[int, ...]
 
@@ -97,9 +106,12 @@ class Builder:
         place = outermost_place(op.operands, self.at) if may_run_early(op) else self.at
         wanted = _identity(op)
         for other in self.editor.look_alikes(op, place):
-            alike = other.block and other.kind == op.kind and len(other.results) == 1 and _identity(other) == wanted
-            if alike and is_visible(other.result, place):
-                return other
+            if other.block and other.kind == op.kind and len(other.results) == 1 and _identity(other) == wanted:
+                if is_visible(other.result, place):
+                    return other
+                if isinstance(other, NewOp) and other is not place and precedes(place, other):
+                    self.editor.move(other, place)
+                    return other
         if op.kind == "arith.constant":
             *_, last = ops = top_block(place).ops
             place = next((other for other in ops if other.kind != "arith.constant" or other is place), last)

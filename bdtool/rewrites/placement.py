@@ -63,6 +63,12 @@ def is_visible(value: Value, at: Op) -> bool:
     return op.block is not None and home is op.block.region.entry
 
 
+def precedes(first: Op, second: Op) -> bool:
+    """Whether `second` can use what is defined in front of `first`."""
+    ops = first.block.ops if first.block else []
+    return any(op.block is first.block and ops.index(first) <= ops.index(op) for op in enclosing(second))
+
+
 def outermost_place(operands: Sequence[Value], at: Op) -> Op:
     """The outermost loop around `at` that defines none of the operands, or else `at`."""
     homes = {block.region.op for block in map(block_of, operands) if block}
