@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from bdtool.descriptor.model import Access, Descriptor, Dim, Loop
+from bdtool.descriptor.model import Access, Descriptor, Dim, Loop, Window
 from bdtool.symbolic import (
     ONE,
     ZERO,
@@ -32,6 +33,9 @@ _GATHER = Rule(
     "gather",
     "the lanes' addresses are read from memory, so they form no box",
     "load the index as a scalar, and each row as a tile of its own",
+)
+_ROW_GATHER = Rule(
+    "gather", "a gather or scatter of rows is no box, and needs compute capability 10.0", _GATHER.advice
 )
 _IRREGULAR = Rule("irregular", "the lanes are not evenly spaced", "load a plain tile and permute it in registers")
 _WRAPS = Rule(
@@ -100,7 +104,7 @@ class Surface(NamedTuple):
 
 def is_descriptor_op(access: Access) -> bool:
     """Whether the compiler hands this op to the hardware as it stands."""
-    return "descriptor_" in access.place.op
+    return "descriptor_" in access.place.op or "_tma_" in access.place.op
 
 
 def fill_of(padding: str | None) -> str:
@@ -132,7 +136,11 @@ def surface_of(access: Access, exam: Examination, granule: int) -> Surface | Non
     )
     if access.kind == "atomic" and not is_descriptor_op(access):
         exam.refuse(_ATOMIC)
-    found = _declared(access, exam) if access.window else _derived(descriptor, tile, loops, exam, granule)
+    window = access.window
+    if window and not all(lanes.isdisjoint(offset.symbols) for offset in window.offsets):
+        exam.refuse(_ROW_GATHER)
+        return None
+    found = _declared(window, tile, exam) if window else _derived(descriptor, tile, loops, exam, granule)
     if found is None:
         return None
     base, axes = found
@@ -143,21 +151,20 @@ def surface_of(access: Access, exam: Examination, granule: int) -> Surface | Non
     axes = [Axis(box, simplify(stride), simplify(at), size and simplify(size)) for box, stride, at, size in axes]
     axes.append(axes.pop(contiguous))
     width = descriptor.element.bytes
-    return Surface(descriptor.buffer, width, simplify(base), tuple(axes), contiguous, exam.scope, bool(access.window))
+    return Surface(descriptor.buffer, width, simplify(base), tuple(axes), contiguous, exam.scope, bool(window))
 
 
 def _is_valid(dim: Dim) -> Expr:
     return all_of([at_least(dim.index, dim.valid[0]), less(dim.index, dim.valid[1])] if dim.valid else [])
 
 
-def _declared(access: Access, exam: Examination) -> tuple[Expr, list[Axis]]:
-    window = access.window
-    assert window and access.descriptor
-    axes = list(map(Axis, window.block, window.strides, window.offsets, window.shape))
-    for axis, extent, checked in zip(axes, window.shape, window.checked, strict=True):
-        if not checked:
+def _declared(window: Window, tile: Sequence[Dim], exam: Examination) -> tuple[Expr, list[Axis]]:
+    block = [math.prod(dim.wrap.hi for dim in tile if dim.axis == k) for k in range(len(window.shape))]
+    axes = list(map(Axis, block, window.strides, window.offsets, window.shape))
+    for k, (axis, extent) in enumerate(zip(axes, window.shape, strict=True)):
+        if k not in window.checked:
             exam.require(_UNCHECKED, all_of([at_least(axis.offset, 0), at_least(extent, axis.offset + axis.box)]))
-    return window.base * access.descriptor.unit, axes
+    return window.base, axes
 
 
 def _derived(
