@@ -3,47 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bdtool.api.inputs import BoundFunction, GridLike, IRLike, LaunchLike, Selection, bind, load
 from bdtool.descriptor.launch import Grid, Number, parse_triple
+from bdtool.descriptor.model import AccessKind
 from bdtool.interpreter.control import Waiting
 from bdtool.interpreter.launching import Launched, Program, Session
-from bdtool.interpreter.machine import Kind, Touch
+from bdtool.interpreter.machine import Mode, Touch
 from bdtool.interpreter.memory import buffer_of, by_buffer
-from bdtool.interpreter.numbers import Array, size_of
+from bdtool.interpreter.numbers import Array
+from bdtool.interpreter.schedule import assertion_warning
 from bdtool.interpreter.seeding import Seeds
 from bdtool.ir.diagnostics import Diagnostic, InputError
-from bdtool.ir.locations import origin
 from bdtool.ir.nodes import File, Op
 from bdtool.ir.types import Type
+from bdtool.reports.trace import TracedAccess, access_record, trace_text
 
-
-class TracedAccess(NamedTuple):
-    """All that one op did in one buffer. `offsets` are the active lanes' in bytes: trips in order, lanes row-major.
-
-    `argument` is the buffer's position among the arguments, or -1 for an address that comes from none.
-    """
-
-    op: Op
-    kind: Kind
-    argument: int
-    buffer: str
-    element: Type
-    offsets: Array
-    executions: int
-
-    @property
-    def line(self) -> int:
-        return self.op.line
-
-    @property
-    def unit(self) -> int:
-        """The element's size in bytes, or 1 if an address is not a multiple of that."""
-        size = size_of(self.element)
-        return 1 if (self.offsets % size).any() else size
+ADDRESSES_ONLY = Mode(addresses_only=True)
 
 
 class Trace(NamedTuple):
@@ -55,7 +34,15 @@ class Trace(NamedTuple):
     pid: Grid
     accesses: tuple[TracedAccess, ...]
     touches: tuple[Touch, ...]
-    diagnostics: tuple[Diagnostic, ...]
+    warnings: tuple[Diagnostic, ...]
+
+    def text(self, *, full: bool = False) -> str:
+        return trace_text(self.function, self.pid, self.grid, self.accesses, full=full)
+
+    def record(self) -> dict[str, Any]:
+        """What `--format json` prints."""
+        head = {"file": self.file, "function": self.function, "grid": list(self.grid), "pid": list(self.pid)}
+        return {"schema": 1, **head, "accesses": [access_record(access) for access in self.accesses]}
 
 
 def trace(
@@ -89,10 +76,10 @@ def run_program(launched: Launched, pid: Grid, seeds: Seeds) -> tuple[Program, S
     """On fresh memory; but if the program waits for others, after all that come before it."""
     launched.check_program(pid)
     try:
-        session = Session(launched, seeds)
+        session = Session(launched, seeds, ADDRESSES_ONLY)
         return session.run(pid), session
     except Waiting:
-        session = Session(launched, seeds)
+        session = Session(launched, seeds, ADDRESSES_ONLY)
         for earlier in launched.all_programs():
             program = session.run(earlier)
             if earlier == pid:
@@ -116,7 +103,7 @@ def trace_program(launched: Launched, pid: Grid, seed: int = 0) -> Trace:
 
 
 def traced_accesses(launched: Launched, program: Program) -> tuple[TracedAccess, ...]:
-    groups: dict[tuple[Op, Kind, int, Type], list[Array]] = {}
+    groups: dict[tuple[Op, AccessKind, int, Type], list[Array]] = {}
     for touch in program.touches:
         parts = [(buffer, offsets) for buffer, _, offsets in by_buffer(touch.active)]
         if not parts and touch.addresses.size:
@@ -124,12 +111,9 @@ def traced_accesses(launched: Launched, program: Program) -> tuple[TracedAccess,
         for buffer, offsets in parts:
             groups.setdefault((touch.op, touch.kind, buffer, touch.element), []).append(offsets)
     accesses = (
-        TracedAccess(op, kind, buffer, launched.buffer_name(buffer), element, np.concatenate(parts), len(parts))
+        TracedAccess(
+            op, kind, buffer, launched.buffer_name(buffer), element, np.concatenate(parts), tuple(map(len, parts))
+        )
         for (op, kind, buffer, element), parts in groups.items()
     )
     return tuple(sorted(accesses, key=lambda access: (access.op.start, access.argument)))
-
-
-def assertion_warning(op: Op, pid: Grid) -> Diagnostic:
-    hint = "if it tests data that was seeded, give that buffer's `values` in the launch"
-    return Diagnostic("warning", op.span, f"this assertion fails in program {pid}, which runs on", hint, origin(op))

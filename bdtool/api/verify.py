@@ -2,51 +2,28 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple
 
 from bdtool.api.inputs import GridLike, IRLike, LaunchLike, Selection, load
-from bdtool.api.trace import assertion_warning, launched_function
+from bdtool.api.trace import launched_function
 from bdtool.api.verify_differences import describe
 from bdtool.descriptor.launch import Grid, Number, is_buffer
 from bdtool.dialects.func import kernels as entry_points
 from bdtool.dialects.reader import op_error
-from bdtool.interpreter.comparison import Comparison, Difference
-from bdtool.interpreter.control import Waiting
+from bdtool.interpreter.comparison import Comparison
 from bdtool.interpreter.launching import Launched
-from bdtool.interpreter.seeding import NEGATIVE, POSITIVE, SIGNED, FloatRange, Seeds
+from bdtool.interpreter.schedule import Schedule, sampled_if_possible
+from bdtool.interpreter.seeding import NEGATIVE, POSITIVE, Seeds
 from bdtool.ir.diagnostics import Diagnostic, InputError
 from bdtool.ir.nodes import File
 from bdtool.ir.types import Type
+from bdtool.reports.verification import Verification
 
 # With these a padding lane or a wrong identity may show only when all the data lies on one side of zero.
 _SIGN_SENSITIVE = frozenset(
     ("arith.cmpf", "arith.maxnumf", "arith.minnumf", "arith.maximumf", "arith.minimumf", "tt.extern_elementwise")
 )
 _STEPS_FOR_FULL_RERUN = 100_000
-
-
-class Verification(NamedTuple):
-    """`difference` is the first one found, and `warnings` say what the run could not show.
-
-    `programs` of the grid's `grid_programs` were run. Against a kernel, `compared` counts the elements written, of which
-    `rounded` differ by the order of a sum. Against descriptors, it counts the addresses of `accesses` accesses.
-    """
-
-    against: Literal["kernel", "descriptors"]
-    function: str
-    difference: Diagnostic | None
-    programs: int
-    grid_programs: int
-    compared: int
-    rounded: int = 0
-    accesses: int = 0
-    warnings: tuple[Diagnostic, ...] = ()
-
-    @property
-    def equal(self) -> bool:
-        return self.difference is None
 
 
 def verify(
@@ -73,12 +50,7 @@ def verify(
 
         return verify_descriptors(launched_function(file, selection), all_programs, seed)
     kernels = _launch_both(file, load(other), selection)
-    try:
-        return _compare(kernels, all_programs, seed)
-    except Waiting:
-        if all_programs:
-            raise
-        return _compare(kernels, True, seed)
+    return sampled_if_possible(lambda whole_grid: _compare(kernels, whole_grid, seed), all_programs)
 
 
 def _launch_both(a: File, b: File, selection: Selection) -> list[Launched]:
@@ -105,72 +77,48 @@ def _argument_kind(type_: Type) -> str:
     return "buffer" if is_buffer(type_) else type_.text
 
 
-class _Round(NamedTuple):
-    """One data set's run."""
-
-    comparison: Comparison
-    difference: Difference | None
-    programs: int
-    steps: int
-    sign_sensitive: bool
-    warnings: list[Diagnostic]
-
-
-def _run_round(kernels: Sequence[Launched], pids: Iterable[Grid], seeds: Seeds, whole_grid: bool) -> _Round:
-    comparison, difference = Comparison(kernels, seeds), None
-    programs = steps = 0
-    sign_sensitive, failed = False, {}
+def _first_difference(
+    comparison: Comparison, pids: Iterable[Grid], schedule: Schedule | None = None
+) -> Diagnostic | None:
     for pid in pids:
         difference = comparison.run(pid)
-        programs += 1
-        steps += comparison.latest[0].steps
-        for program in comparison.latest:
-            sign_sensitive = sign_sensitive or any(op.kind in _SIGN_SENSITIVE for op in program.executed)
-            failed = dict.fromkeys(program.failed_assertions, pid) | failed
+        if schedule:
+            schedule.note(comparison.latest)
         if difference:
-            break
-        if whole_grid:
-            kernels[0].check_cost(steps // programs)
-    warnings = [assertion_warning(op, pid) for op, pid in failed.items()]
-    return _Round(comparison, difference, programs, steps, sign_sensitive, warnings)
+            return describe(difference, comparison.kernels, comparison.floats)
+    return None
 
 
 def _compare(kernels: Sequence[Launched], whole_grid: bool, seed: int) -> Verification:
-    kernel = kernels[0]
-
-    def run(floats: FloatRange, sample: slice) -> _Round:
-        pids = kernel.all_programs() if whole_grid else kernel.sampled_programs()[sample]
-        return _run_round(kernels, pids, Seeds(seed, floats), whole_grid)
-
-    rounds = [main := run(SIGNED, slice(None))]
-    if main.sign_sensitive or main.comparison.not_finite:
-        # The last program is the ragged one, where padding shows.
-        sample = slice(None) if main.steps < _STEPS_FOR_FULL_RERUN else slice(-1, None)
+    kernel, schedule = kernels[0], Schedule(kernels, whole_grid)
+    rounds = [main := Comparison(kernels, Seeds(seed))]
+    difference = _first_difference(main, schedule, schedule)
+    if main.not_finite or schedule.kinds & _SIGN_SENSITIVE:
+        # If only one program is affordable it is the last, which is the ragged one, where padding shows.
+        pids = schedule.pids if whole_grid or schedule.steps < _STEPS_FOR_FULL_RERUN else kernel.sampled_programs()[-1:]
         for floats in (POSITIVE, NEGATIVE):
-            if not rounds[-1].difference:
-                rounds.append(run(floats, sample))
-    difference = rounds[-1].difference
+            if not difference:
+                rounds.append(Comparison(kernels, Seeds(seed, floats)))
+                difference = _first_difference(rounds[-1], pids)
+    blind_spots = [] if difference else _blind_spots(kernel, rounds) or schedule.coverage_warnings()
     return Verification(
-        "kernel",
-        kernel.function.name,
-        describe(difference, kernels, rounds[-1].comparison.floats) if difference else None,
-        main.programs,
-        math.prod(kernel.grid),
-        main.comparison.written,
-        main.comparison.rounded,
-        warnings=(*main.warnings, *(() if difference else _blind_spots(kernel, rounds))),
+        against="kernel",
+        function=kernel.function.name,
+        difference=difference,
+        programs=len(schedule.pids),
+        grid_programs=kernel.program_count,
+        compared=main.written,
+        rounded=main.rounded,
+        warnings=(*schedule.assertion_warnings(), *blind_spots),
     )
 
 
-def _blind_spots(kernel: Launched, rounds: Sequence[_Round]) -> list[Diagnostic]:
-    where, best = (
-        kernel.function.op.span,
-        min((r.comparison for r in rounds), key=lambda c: c.not_finite / (c.written or 1)),
-    )
-    if not any(each.comparison.written for each in rounds):
-        hint = "try --all, or give `values` to the buffers that steer it"
+def _blind_spots(kernel: Launched, rounds: Sequence[Comparison]) -> list[Diagnostic]:
+    where, writing = kernel.function.op.span, [each for each in rounds if each.written]
+    if not writing:
+        hint = "try --all, or give `values` to the buffers that steer them"
         return [Diagnostic("warning", where, "these programs write nothing, so no values were compared", hint)]
-    if 2 * best.not_finite > best.written:
-        message = f"{best.not_finite:,} of the {best.written:,} values written are NaN or infinite, which can hide a difference"
+    if all(2 * each.not_finite > each.written for each in writing):
+        message = "most of the values written are NaN or infinite, which can hide a difference"
         return [Diagnostic("warning", where, message, "give the inputs `values` in the launch")]
     return []

@@ -2,68 +2,63 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from bdtool.analysis import analyze_function
 from bdtool.api.inputs import BoundFunction
-from bdtool.api.trace import TracedAccess, assertion_warning, traced_accesses
-from bdtool.api.verify import Verification
+from bdtool.api.trace import ADDRESSES_ONLY, traced_accesses
 from bdtool.api.verify_differences import VERBS, element_name
 from bdtool.descriptor.expansion import Reader, expand, program_values
 from bdtool.descriptor.launch import Grid
 from bdtool.descriptor.model import Access, Kernel, Place
-from bdtool.interpreter.control import Waiting
 from bdtool.interpreter.launching import Launched, Program, Session
 from bdtool.interpreter.memory import Memory, address_of
 from bdtool.interpreter.numbers import Array, size_of
+from bdtool.interpreter.schedule import Schedule, sampled_if_possible
 from bdtool.interpreter.seeding import Seeds
 from bdtool.ir.diagnostics import Diagnostic, InputError
 from bdtool.ir.locations import origin
 from bdtool.ir.types import Type
+from bdtool.reports.trace import TracedAccess, counted
+from bdtool.reports.verification import Verification
 from bdtool.symbolic import Symbol, TooLarge
 
 _Key = tuple[int, str, int]  # an op's place in the text, the kind of access, and the buffer
-_OVERFLOW_HINT = (
-    "descriptors take it that index arithmetic does not wrap, which `bdtool check` tests; else this is a bug"
-)
+_OVERFLOW_HINT = "descriptors assume that index arithmetic does not wrap, which `bdtool check` tests"
 
 
-def verify_descriptors(bound: BoundFunction, whole_grid: bool, seed: int) -> Verification:
+def verify_descriptors(bound: BoundFunction, all_programs: bool, seed: int) -> Verification:
     launched, kernel = Launched(*bound), analyze_function(*bound).kernel
-    try:
-        return _verify(launched, kernel, whole_grid, Seeds(seed))
-    except Waiting:
-        if whole_grid:
-            raise
-        return _verify(launched, kernel, True, Seeds(seed))
+    return sampled_if_possible(lambda whole_grid: _verify(launched, kernel, whole_grid, Seeds(seed)), all_programs)
 
 
 def _verify(launched: Launched, kernel: Kernel, whole_grid: bool, seeds: Seeds) -> Verification:
     unresolved = {access.place.span.start: access for access in kernel.accesses if not access.descriptor}
     described = [access for access in kernel.accesses if access.place.span.start not in unresolved]
-    session, read = Session(launched, seeds), buffer_reader(launched, Session(launched, seeds).memory)
-    difference, programs, steps, compared, failed = None, 0, 0, 0, {}
-    for pid in launched.all_programs() if whole_grid else launched.sampled_programs():
-        program = session.run(pid)
+    session, schedule = Session(launched, seeds, ADDRESSES_ONLY), Schedule([launched], whole_grid)
+    read = buffer_reader(launched, Session(launched, seeds, ADDRESSES_ONLY).memory)
+    difference, compared = None, 0
+    for pid in schedule:
+        schedule.note([program := session.run(pid)])
         traced = [access for access in traced_accesses(launched, program) if access.op.start not in unresolved]
-        difference = next(_differences(launched, program, traced, _streams(kernel, described, pid, read)), None)
-        programs, steps = programs + 1, steps + program.steps
         compared += sum(access.offsets.size for access in traced)
-        failed = dict.fromkeys(program.failed_assertions, pid) | failed
-        if difference:
+        if difference := next(_differences(launched, program, traced, _streams(kernel, described, pid, read)), None):
             break
-        if whole_grid:
-            launched.check_cost(steps // programs)
-    warnings = [assertion_warning(op, pid) for op, pid in failed.items()] + [
+    skipped = [
         Diagnostic("warning", place.span, f"not compared, since it is unresolved: {reason}", origin=place.origin)
         for place, reason in ((access.place, access.reason) for access in unresolved.values())
     ]
-    total = math.prod(launched.grid)
     return Verification(
-        "descriptors", kernel.name, difference, programs, total, compared, 0, len(described), tuple(warnings)
+        against="descriptors",
+        function=kernel.name,
+        difference=difference,
+        programs=len(schedule.pids),
+        grid_programs=launched.program_count,
+        compared=compared,
+        accesses=len(described),
+        warnings=(*schedule.assertion_warnings(), *skipped),
     )
 
 
@@ -128,4 +123,4 @@ def _contrast(actual: Array, claimed: Array, buffer: str, element: Type) -> str:
         element_name(buffer, int(stream[at]), element) if at < stream.size else "nothing more"
         for stream in (actual, claimed)
     )
-    return f"{real} after {at:,} address{'es' * (at != 1)}, where the descriptor has {described}"
+    return f"{real} after {counted(at, 'address')}, where the descriptor has {described}"

@@ -15,6 +15,7 @@ from bdtool.ir.diagnostics import Diagnostic, Severity
 from bdtool.ir.locations import origin
 from bdtool.ir.nodes import Op
 from bdtool.ir.types import Type
+from bdtool.reports.trace import counted
 
 VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
 
@@ -57,13 +58,13 @@ def _describe_address(difference: AddressDifference, kernels: Sequence[Launched]
     pid, side, touch, address, count = difference
     place = _named(kernels[0], address, touch.element)
     message = f"program {pid} {VERBS[touch.kind]} {place} here, but not in {_label(kernels, 1 - side)}"
-    hint = f"only this kernel {VERBS[touch.kind]} {count:,} address{'es' * (count != 1)}; `bdtool trace` lists them all"
+    hint = f"only this kernel {VERBS[touch.kind]} {counted(count, 'address')}; `bdtool trace` lists them all"
     return _at(touch.op, "error", message, hint)
 
 
 def _describe_value(difference: ValueDifference, kernels: Sequence[Launched]) -> Diagnostic:
     pid, (first, second), address, (expected, found), count, undefined = difference
-    place, elements = _named(kernels[0], address, first.element), f"{count:,} element{'s' * (count != 1)}"
+    place, elements = _named(kernels[0], address, first.element), counted(count, "element")
     if undefined:
         message = f"what program {pid} leaves in {place} depends on undefined lanes, but not in {_label(kernels, 0)}"
         note = _at(undefined, "note", "lanes are left undefined here")

@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bdtool.descriptor.launch import Grid
+from bdtool.dialects.tt import AccessKind
 from bdtool.interpreter.launching import Launched, Program, Session
-from bdtool.interpreter.machine import Kind, Mode, Touch
+from bdtool.interpreter.machine import Mode, Touch
 from bdtool.interpreter.memory import distinct
 from bdtool.interpreter.numbers import Array, size_of
 from bdtool.interpreter.seeding import Seeds
@@ -28,17 +29,17 @@ _SUMS = ("arith.addf", "arith.subf", "tt.dot", "linalg.matmul", "linalg.batch_ma
 
 
 class AddressDifference(NamedTuple):
-    """Only kernel `side` (0 or 1) has `touch`, which reaches `address`; it has `count` such addresses of this kind."""
+    """Only kernel `side` (0 or 1) has `touch`, which reaches `address`. It has `elements` such addresses."""
 
     pid: Grid
     side: int
     touch: Touch
     address: int
-    count: int
+    elements: int
 
 
 class ValueDifference(NamedTuple):
-    """Each kernel's last write to `address` and the value that it left; `count` elements differ.
+    """Each kernel's last write to `address` and the value that it left; `elements` elements differ.
 
     With `undefined`, the second kernel's value changes with the lanes that this op leaves undefined.
     """
@@ -47,7 +48,7 @@ class ValueDifference(NamedTuple):
     writers: tuple[Touch, Touch]
     address: int
     values: tuple[Array, Array]
-    count: int
+    elements: int
     undefined: Op | None = None
 
 
@@ -58,16 +59,16 @@ def _union(touches: Iterable[Touch]) -> Array:
     return distinct(np.concatenate([np.empty(0, np.int64), *(touch.active for touch in touches)]))
 
 
-def address_sets(touches: Sequence[Touch]) -> dict[tuple[Kind, int], Array]:
+def _address_sets(touches: Sequence[Touch]) -> dict[tuple[AccessKind, int], Array]:
     """The distinct addresses for each kind of access and size of element."""
-    groups: dict[tuple[Kind, int], list[Touch]] = {}
+    groups: dict[tuple[AccessKind, int], list[Touch]] = {}
     for touch in touches:
         groups.setdefault((touch.kind, size_of(touch.element)), []).append(touch)
     return {key: _union(group) for key, group in groups.items()}
 
 
 def _address_difference(programs: Sequence[Program]) -> AddressDifference | None:
-    sets, nothing = [address_sets(program.touches) for program in programs], np.empty(0, np.int64)
+    sets, nothing = [_address_sets(program.touches) for program in programs], np.empty(0, np.int64)
     if all(np.array_equal(sets[0].get(key, nothing), sets[1].get(key, nothing)) for key in (*sets[0], *sets[1])):
         return None
     for side in (1, 0):
@@ -126,10 +127,11 @@ class Comparison:
 
     def __init__(self, kernels: Sequence[Launched], seeds: Seeds) -> None:
         self._history: list[Grid] = []
-        self._sessions = [Session(kernel, seeds) for kernel in kernels]
+        self._sessions = [Session(kernel, seeds, Mode()) for kernel in kernels]
         self._wide = [_Replay(kernel, seeds, Mode(wide=True), self._history) for kernel in kernels]
         self._refilled = [_Replay(kernel, seeds, Mode(undefined=1), self._history) for kernel in kernels]
         self._refills = True
+        self.kernels = kernels
         self.floats = seeds.floats
         self.latest: Sequence[Program] = ()
         self.written = 0

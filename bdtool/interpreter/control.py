@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,13 +12,12 @@ import numpy as np
 from bdtool.dialects.affine import affine_map, for_bounds
 from bdtool.dialects.control import branches, for_parts, loop_body, while_parts
 from bdtool.dialects.reader import op_error
+from bdtool.interpreter.gathers import gather_nest, run_gather
 from bdtool.interpreter.limits import MAX_CALL_DEPTH, Refusal
 from bdtool.interpreter.machine import Machine, runs
 from bdtool.interpreter.numbers import Array
 from bdtool.ir.diagnostics import InputError
 from bdtool.ir.nodes import Block, Op
-
-_CUMSUM = "triton_cumsum"
 
 
 class Waiting(InputError):
@@ -30,30 +30,37 @@ def _uniform(value: Array) -> int:
     return int(value)
 
 
-def _loop(machine: Machine, body: Block, lower: int, upper: int, step: int, carried: Sequence[Any]) -> list[Any]:
+def _range(lower: Array, upper: Array, step: Array) -> range:
+    lower, upper, step = map(_uniform, (lower, upper, step))
     if step <= 0 and lower < upper:
         raise Refusal(f"its step is {step}, so it never ends")
-    trips = max(0, -((lower - upper) // max(step, 1)))
-    machine.expect(trips * (1 + len(body.ops)))
+    return range(lower, upper, max(step, 1))
+
+
+def _loop(machine: Machine, body: Block, counts: range, carried: Sequence[Any]) -> list[Any]:
+    machine.expect((counts.stop - counts.start) // counts.step * (1 + len(body.ops)))
     machine.trips.append(0)
-    for trip in range(trips):
+    for trip, count in enumerate(counts):
         machine.trips[-1] = trip
         machine.charge(1)
-        carried = machine.run_block(body, [machine.number(lower + trip * step, body.arguments[0].type), *carried])
+        carried = machine.run_block(body, [machine.number(count, body.arguments[0].type), *carried])
     machine.trips.pop()
     return list(carried)
 
 
 @runs("scf.for")
 def _for(machine: Machine, op: Op, lower: Array, upper: Array, step: Array, *initial: Any) -> list[Any]:
-    return _loop(machine, for_parts(op).body, _uniform(lower), _uniform(upper), _uniform(step), initial)
+    if machine.lanes is None and (nest := gather_nest(op)):
+        ranges = [_range(*(machine.values[bound] for bound in loop[:3])) for loop in nest]
+        return run_gather(machine, nest, ranges, *initial) if all(ranges) else list(initial)
+    return _loop(machine, for_parts(op).body, _range(lower, upper, step), initial)
 
 
 @runs("affine.for")
 def _affine_for(machine: Machine, op: Op, *operands: Any) -> list[Any]:
     lower, upper, initial = for_bounds(op, operands)
     first, end = max(map(_uniform, lower)), min(map(_uniform, upper))
-    return _loop(machine, loop_body(op), first, end, op.attributes["step"], initial)
+    return _loop(machine, loop_body(op), _range(first, end, op.attributes["step"]), initial)
 
 
 @runs("affine.apply", "affine.min", "affine.max")
@@ -109,12 +116,7 @@ def _execute_region(machine: Machine, op: Op) -> list[Any]:
 def _call(machine: Machine, op: Op, *arguments: Any) -> list[Any]:
     callee = machine.function.callee(op)
     if callee is None:
-        if op.attributes["callee"].startswith(f"@{_CUMSUM}"):  # triton-ascend's scan, which its run time supplies
-            source, axis, reverse = arguments
-            flipped = int(axis) if reverse else ()
-            sums = np.flip(np.cumsum(np.flip(source, flipped), int(axis)), flipped)
-            return [machine.computed(sums, op.result.type.scalar)]
-        raise Refusal(f"the file has no body for `{op.attributes['callee']}`")
+        return _call_run_time(machine, op, arguments)
     if machine.call_depth == MAX_CALL_DEPTH:
         raise Refusal(f"calls are nested more than {MAX_CALL_DEPTH} deep, which is the limit")
     caller = machine.function, machine.values
@@ -124,6 +126,22 @@ def _call(machine: Machine, op: Op, *arguments: Any) -> list[Any]:
     machine.call_depth -= 1
     machine.function, machine.values = caller
     return results
+
+
+def _call_run_time(machine: Machine, op: Op, arguments: Sequence[Any]) -> list[Any]:
+    """triton-ascend leaves a few ops to functions that it only declares."""
+    match re.sub(r"_\d+$", "", op.attributes["callee"]):
+        case "@triton_cumsum":
+            source, axis, reverse = arguments
+            flipped = int(axis) if reverse else ()
+            sums = np.flip(np.cumsum(np.flip(source, flipped), int(axis)), flipped)
+            return [machine.computed(sums, op.result.type.scalar)]
+        case "@triton_assert":
+            _assert(machine, op, *arguments)
+            return []
+        case "@triton_print":
+            return []
+    raise Refusal(f"the file has no body for `{op.attributes['callee']}`")
 
 
 @runs("tt.get_program_id", "tt.get_num_programs")

@@ -9,7 +9,7 @@ import numpy as np
 
 from bdtool.dialects.arith import constant_value, is_numeric_constant
 from bdtool.interpreter.functions import BIT_FUNCTIONS, FLOAT_FUNCTIONS, Function, plain_name
-from bdtool.interpreter.limits import Refusal
+from bdtool.interpreter.limits import NoMeaning, Refusal
 from bdtool.interpreter.machine import MEANINGS, Machine, Meaning, runs, spread
 from bdtool.interpreter.numbers import (
     Array,
@@ -113,7 +113,7 @@ def _library_call(machine: Machine, op: Op, *operands: Array) -> Array:
     if re.fullmatch(r"__nv_[a-z]+_as_[a-z]+", symbol):
         return _bitcast(machine, op, *operands)
     if (name := plain_name(symbol)) is None:
-        raise Refusal(f"the interpreter does not know `{symbol}`")
+        raise NoMeaning(f"the interpreter does not know `{symbol}`")
     return _apply(machine, op, name, operands)
 
 
@@ -123,7 +123,7 @@ def _inline_assembly(machine: Machine, op: Op, *operands: Array) -> Array:
     text = op.attributes.get("asm_string")
     match = _ONE_INSTRUCTION.fullmatch(text) if isinstance(text, str) else None
     if not match or match[1] not in FLOAT_FUNCTIONS or op.attributes.get("packed_element") != 1:
-        raise Refusal("of inline assembly the interpreter knows only single PTX instructions on f32 or f64")
+        raise NoMeaning("of inline assembly the interpreter knows only single PTX instructions on f32 or f64")
     return _apply(machine, op, match[1], tuple(operands[int(n) - 1] for n in re.findall(r"\d", match[2])))
 
 
@@ -138,7 +138,7 @@ def _constant(machine: Machine, op: Op) -> Array:
     if op.result in machine.values:
         return machine.values[op.result]
     if not is_numeric_constant(op):
-        raise Refusal("its value is not in the file as numbers")
+        raise NoMeaning("its value is not in the file as numbers")
     type_ = op.result.type
     numbers = machine.number(constant_value(op), type_.scalar)
     return numbers.reshape(type_.shape) if numbers.ndim else spread(numbers, type_.shape)
@@ -213,7 +213,7 @@ def _rounds_toward_zero(op: Op) -> bool:
     )
     mode = op.attributes.get(key)
     if mode not in (None, *nearest, *to_zero):
-        raise Refusal(f"the interpreter does not know the rounding `{mode}`")
+        raise NoMeaning(f"the interpreter does not know the rounding `{mode}`")
     return mode in to_zero
 
 

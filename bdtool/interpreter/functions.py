@@ -38,13 +38,6 @@ def _inverse_erf(y: Array) -> Array:
     return x
 
 
-def _by_sign(choose: Function, zeros: Function) -> Function:
-    """numpy leaves open which zero is the larger."""
-    return lambda a, b: np.where(
-        (a == 0) & (b == 0), np.where(zeros(np.signbit(a), np.signbit(b)), -0.0, 0.0), choose(a, b)
-    )
-
-
 _SAME_IN_NUMPY = "cbrt ceil copysign cos cosh exp exp2 expm1 floor fmod hypot isfinite isinf isnan log log10 log1p log2"
 FLOAT_FUNCTIONS: dict[str, Function] = {
     **{name: getattr(np, name) for name in f"{_SAME_IN_NUMPY} rint signbit sin sinh sqrt tan tanh trunc".split()},
@@ -60,11 +53,11 @@ FLOAT_FUNCTIONS: dict[str, Function] = {
     **dict.fromkeys(("pow", "powi", "fpowi", "pown"), np.power),
     **dict.fromkeys(("roundeven", "nearbyint", "llrint", "float2int"), np.rint),
     **dict.fromkeys(("round", "llround"), lambda x: np.trunc(x + np.copysign(0.49999999999999994, x))),
-    **dict.fromkeys(("maxnum", "fmax", "max"), _by_sign(np.fmax, np.logical_and)),
-    **dict.fromkeys(("minnum", "fmin", "min"), _by_sign(np.fmin, np.logical_or)),
+    **dict.fromkeys(("maxnum", "fmax", "max"), np.fmax),
+    **dict.fromkeys(("minnum", "fmin", "min"), np.fmin),
     **dict.fromkeys(("ldexp", "scalbn"), lambda x, n: np.ldexp(x, n.astype(np.int32))),
-    "maximum": _by_sign(np.maximum, np.logical_and),
-    "minimum": _by_sign(np.minimum, np.logical_or),
+    "maximum": np.maximum,
+    "minimum": np.minimum,
     "neg": np.negative,
     "rem": np.fmod,
     "remainder": lambda a, b: a - b * np.rint(a / b),
@@ -109,7 +102,9 @@ def _trailing_zeros(x: Array, bits: int) -> Array:
 
 # These take unsigned operands, and then their width.
 BIT_FUNCTIONS: dict[str, Function] = {
-    **dict.fromkeys(("mulhiui", "umulhi", "umul64hi"), _high_product),
+    "mulhiui": _high_product,
+    "umulhi": _high_product,
+    "umul64hi": _high_product,
     **dict.fromkeys(("ctpop", "popc", "popcll"), _count_ones),
     **dict.fromkeys(("ctlz", "clz", "clzll"), _leading_zeros),
     **dict.fromkeys(("ffs", "ffsll"), lambda x, bits: np.where(x, _trailing_zeros(x, bits) + x.dtype.type(1), 0)),

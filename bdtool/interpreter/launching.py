@@ -44,7 +44,13 @@ class Launched:
         self.function = function
         self.parameters = parameters
         self.bindings = bindings
-        used = {value for op in function.op.walk() for value in op.operands}
+        used = {
+            value
+            for block in function.body.blocks
+            for outer in block.ops
+            for op in outer.walk()
+            for value in op.operands
+        }
         missing = [
             parameter.name
             for parameter in parameters
@@ -57,6 +63,7 @@ class Launched:
             message = f"to run `{function.name}`, bdtool needs {', '.join(needs)}"
             raise op_error(function.op, message, f"give --launch FILE, or {' '.join(options)}")
         self.grid: Grid = bindings.grid
+        self.program_count = math.prod(self.grid)
 
     def buffer_name(self, buffer: int) -> str:
         if 0 <= buffer < len(self.parameters):
@@ -71,7 +78,7 @@ class Launched:
     def all_programs(self) -> Iterator[Grid]:
         """With x changing fastest, as a GPU hands them out."""
         x, y, _ = self.grid
-        return ((n % x, n // x % y, n // (x * y)) for n in range(math.prod(self.grid)))
+        return ((n % x, n // x % y, n // (x * y)) for n in range(self.program_count))
 
     def check_program(self, pid: Grid) -> None:
         if any(at >= size for at, size in zip(pid, self.grid, strict=True)):
@@ -79,7 +86,7 @@ class Launched:
 
     def check_cost(self, steps_each: int) -> None:
         """Refuses to run the whole grid if that would take very long."""
-        programs = math.prod(self.grid)
+        programs = self.program_count
         if programs * (steps_each + 100) > MAX_LAUNCH_STEPS:
             message = f"{programs:,} programs of {steps_each:,} steps each are past the limit of {MAX_LAUNCH_STEPS:,}"
             raise op_error(self.function.op, f"{message} steps for a launch", "use a smaller launch")
@@ -88,7 +95,7 @@ class Launched:
 class Session:
     """One memory, on which programs run in turn."""
 
-    def __init__(self, launched: Launched, seeds: Seeds, mode: Mode = Mode()) -> None:  # noqa: B008
+    def __init__(self, launched: Launched, seeds: Seeds, mode: Mode) -> None:
         self.launched = launched
         self.mode = mode
         types = {parameter.value.index: parameter.value.type for parameter in launched.parameters}

@@ -16,3 +16,7 @@ class Refusal(Exception):
     def __init__(self, reason: str, hint: str | None = None) -> None:
         super().__init__(reason)
         self.hint = hint
+
+
+class NoMeaning(Refusal):
+    """The interpreter does not know what the op computes."""

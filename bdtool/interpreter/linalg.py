@@ -71,6 +71,12 @@ def _matmul(machine: Machine, op: Op, *operands: Any) -> list[Array]:
     return _deliver(machine, op, [multiply_matrices(machine, a, b, accumulator, scalar)], operands[2:])
 
 
+@runs("ttx.cumsum")
+def _cumulative_sum(machine: Machine, op: Op, source: Any, output: Any) -> list[Array]:
+    sums = np.cumsum(read_view(machine, op, source), op.attributes["axis"])
+    return _deliver(machine, op, [machine.computed(sums, op.operands[1].type.element or op.operands[1].type)], [output])
+
+
 @runs("linalg.index")
 def _index(machine: Machine, op: Op) -> Array:
     return machine.indices[op.attributes["dim"]]

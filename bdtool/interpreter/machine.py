@@ -5,30 +5,32 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
 from bdtool.descriptor.launch import Grid
 from bdtool.dialects.func import Function
 from bdtool.dialects.reader import op_error
+from bdtool.dialects.tt import AccessKind
 from bdtool.interpreter import limits
-from bdtool.interpreter.limits import Refusal
+from bdtool.interpreter.limits import NoMeaning, Refusal
 from bdtool.interpreter.memory import Memory
 from bdtool.interpreter.numbers import Array, held_dtype, rounded, without_noise, wrapped
+from bdtool.interpreter.unknown import Unknown, cannot_reach_memory, only_computes
+from bdtool.ir.diagnostics import InputError
 from bdtool.ir.nodes import Block, Op, Region, Value
 from bdtool.ir.types import Type
 
-Kind = Literal["read", "write", "atomic"]
 # Takes the machine, the op and its operands' values. Gives the result, or a list of them if there is not just one.
 Meaning = Callable[..., Any]
 _Meaning = TypeVar("_Meaning", bound=Meaning)
 
 MEANINGS: dict[str, Meaning] = {}
-_TERMINATORS = frozenset(
-    ("scf.yield", "scf.condition", "func.return", "tt.reduce.return", "tt.scan.return", "linalg.yield", "tensor.yield")
-)
 _BRANCHES = ("cf.br", "cf.cond_br")
+ENDS_OF_BLOCKS = frozenset(
+    ("scf.yield", "scf.condition", "func.return", "tt.reduce.return", "tt.scan.return", "linalg.yield", *_BRANCHES)
+)
 
 
 def runs(*kinds: str) -> Callable[[_Meaning], _Meaning]:
@@ -47,7 +49,7 @@ class Touch(NamedTuple):
     """
 
     op: Op
-    kind: Kind
+    kind: AccessKind
     element: Type
     addresses: Array
     mask: Array | None
@@ -62,11 +64,13 @@ class Touch(NamedTuple):
 class Mode(NamedTuple):
     """`wide` carries float arithmetic in float64, and rounds only where the IR converts or stores.
 
-    `undefined` is the number that stands in lanes to which the IR gives no value.
+    `undefined` is the number that stands in lanes to which the IR gives no value. With `addresses_only`, an op
+    that cannot be run gives an `Unknown`.
     """
 
     wide: bool = False
     undefined: int = 0
+    addresses_only: bool = False
 
 
 class Machine:
@@ -89,6 +93,7 @@ class Machine:
         self.executed: dict[Op, None] = {}  # in order of first execution
         self.undefined_by: dict[Op, None] = {}
         self.failed_assertions: dict[Op, None] = {}
+        self._has_unknowns = bool(memory.unknown)
         self._accessed_lanes = 0
         self._held_bytes = 0
         self._weights: dict[Op, int] = {}
@@ -117,27 +122,37 @@ class Machine:
             try:
                 self.charge(weights.get(op) or self._admit(op))
                 operands = [values[value] for value in op.operands]
-                if op.kind in _TERMINATORS or op.kind in _BRANCHES:
+                if op.kind in ENDS_OF_BLOCKS:
                     return operands
-                result = MEANINGS[op.kind](self, op, *operands)
-                if len(op.results) == 1:
+                result = self._result(op, operands)
+                if isinstance(result, Unknown):
+                    values.update(dict.fromkeys(op.results, result))
+                elif len(op.results) == 1:
                     values[op.results[0]] = self._checked(op, result[0] if isinstance(result, list) else result)
                 elif op.results:
                     values.update(zip(op.results, result, strict=True))
             except Refusal as refusal:
-                raise op_error(op, f"cannot run this `{op.name}`: {refusal}", refusal.hint) from None
+                raise _error(op, refusal) from None
             except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
                 # No verifier has seen this IR, so numpy is the first to find that its types do not agree.
                 message = f"cannot run this `{op.name}`: its operands, attributes and types do not fit together"
                 raise op_error(op, message) from error
         return []
 
+    def _result(self, op: Op, operands: list[Any]) -> Any:
+        unknown = next((each for each in operands if isinstance(each, Unknown)), None) if self._has_unknowns else None
+        if unknown is not None and op.kind in MEANINGS and only_computes(op):
+            return unknown
+        try:
+            return MEANINGS.get(op.kind, _no_meaning)(self, op, *operands)
+        except NoMeaning as refusal:
+            if not (self.mode.addresses_only and cannot_reach_memory(op)):
+                raise
+            self._has_unknowns = True
+            return Unknown(_error(op, refusal))
+
     def _admit(self, op: Op) -> int:
-        """Checks an op on its first execution, and gives its cost in steps."""
-        if op.kind not in MEANINGS and op.kind not in _TERMINATORS and op.kind not in _BRANCHES:
-            is_gpu_ir = op.name.startswith(("ttg.", "ttng.", "triton_gpu.", "triton_nvidia_gpu.", "nvws.", "amdg"))
-            hint = "this is TTGIR; use the Triton IR (.ttir) of the same kernel" if is_gpu_ir else None
-            raise Refusal("the interpreter does not know it" + " in this spelling" * (op.name in MEANINGS), hint)
+        """Checks an op's size on its first execution, and gives its cost in steps."""
         for value in op.results:
             lanes = check_lanes(value.type.shape) if value.type.kind == "tensor" else 0
             self.hold(lanes * max(4, value.type.scalar.bytes))
@@ -183,7 +198,7 @@ class Machine:
     ) -> list[Array]:
         """Runs a body of scalar ops for a whole tile at once."""
         self.charge(len(body.ops) * (check_lanes(shape) // limits.LANES_PER_STEP))
-        with self.lanewise(np.broadcast_to(True, shape), indices):
+        with self.lanewise(every_lane(shape), indices):
             return [spread(result, shape) for result in self.run_region(body.region, arguments)]
 
     def computed(self, values: Array, scalar: Type) -> Array:
@@ -206,7 +221,7 @@ class Machine:
         self.undefined_by[op] = None
         return self.number(self.mode.undefined, scalar)
 
-    def touch(self, op: Op, kind: Kind, element: Type, addresses: Array, mask: Array | None = None) -> Touch:
+    def touch(self, op: Op, kind: AccessKind, element: Type, addresses: Array, mask: Array | None = None) -> Touch:
         addresses = np.asarray(addresses, np.int64)
         if self.lanes is not None:
             addresses = spread(addresses, self.lanes.shape)
@@ -222,6 +237,8 @@ class Machine:
 
     def load(self, op: Op, element: Type, addresses: Array, mask: Array | None = None, other: Array = None) -> Array:
         touch = self.touch(op, "read", element, addresses, mask)
+        if unknown := self.memory.unknown_among(touch.active):
+            return unknown[0]
         return self.tile_of(touch, self.memory.read(touch.active, element), other)
 
     def tile_of(self, touch: Touch, active: Array, other: Array = None) -> Array:
@@ -235,11 +252,24 @@ class Machine:
         return tile[()]
 
     def store(self, touch: Touch, tile: Array) -> None:
-        self.write(touch.active, active_lanes(touch, tile), touch.element)
+        if isinstance(tile, Unknown):
+            self.memory.forget(touch.active, tile)
+        else:
+            self.write(touch.active, active_lanes(touch, tile), touch.element)
         self.changes += 1
 
     def write(self, addresses: Array, values: Array, element: Type) -> None:
         self.memory.write(addresses, self.converted(values, element) if self.mode.wide else values, element)
+
+
+def _no_meaning(machine: Machine, op: Op, *operands: Any) -> NoReturn:
+    is_gpu_ir = op.name.startswith(("ttg.", "ttng.", "triton_gpu.", "triton_nvidia_gpu.", "nvws.", "amdg"))
+    hint = "this is TTGIR; use the Triton IR (.ttir) of the same kernel" if is_gpu_ir else None
+    raise NoMeaning("the interpreter does not know it" + " in this spelling" * (op.name in MEANINGS), hint)
+
+
+def _error(op: Op, refusal: Refusal) -> InputError:
+    return op_error(op, f"cannot run this `{op.name}`: {refusal}", refusal.hint)
 
 
 def active_lanes(touch: Touch, tile: Array) -> Array:
@@ -248,7 +278,15 @@ def active_lanes(touch: Touch, tile: Array) -> Array:
 
 
 def spread(values: Array, shape: Sequence[int]) -> Array:
-    return values if values.shape == shape else np.broadcast_to(values, shape)
+    if values.shape == shape:
+        return values
+    if not values.ndim:  # the commonest case, and `broadcast_to` takes five times as long over it
+        return np.ndarray(shape, values.dtype, values.tobytes(), 0, (0,) * len(shape))
+    return np.broadcast_to(values, shape)
+
+
+def every_lane(shape: Sequence[int]) -> Array:
+    return spread(np.True_, shape)
 
 
 def axis_indices(shape: Sequence[int]) -> list[Array]:

@@ -10,6 +10,7 @@ from bdtool.descriptor.launch import Buffer, Number
 from bdtool.interpreter.limits import MAX_WRITTEN_BYTES, Refusal
 from bdtool.interpreter.numbers import Array, from_bits, size_of, to_bits
 from bdtool.interpreter.seeding import Seeds
+from bdtool.interpreter.unknown import Unknown
 from bdtool.ir.types import Type
 
 NO_ARGUMENT = -1  # the buffer of an address that comes from no argument, such as a pointer read from memory
@@ -115,6 +116,7 @@ class Memory:
         self._given = given
         self._seeds = seeds
         self._buffers: dict[int, _Pages] = {}
+        self.unknown: dict[int, Unknown] = {}
 
     def read(self, addresses: Array, element: Type, *, counts: bool = False) -> Array:
         """The values at a flat array of addresses. See `Seeds.period` for `counts`."""
@@ -129,8 +131,13 @@ class Memory:
         for buffer, lanes, offsets in by_buffer(addresses):
             self._pages(buffer, element, counts=False).write(offsets, bits[lanes])
 
-    def is_seeded(self, buffer: int) -> bool:
-        return self._given.get(buffer, Buffer()).values is None
+    def forget(self, addresses: Array, cause: Unknown) -> None:
+        """From now on, nothing is known of what the buffers at these addresses hold."""
+        self.unknown |= {buffer: cause for buffer, _, _ in by_buffer(addresses)}
+
+    def unknown_among(self, addresses: Array) -> list[Unknown]:
+        buffers = (buffer for buffer, _, _ in by_buffer(addresses)) if self.unknown else ()
+        return [self.unknown[buffer] for buffer in buffers if buffer in self.unknown]
 
     def _pages(self, buffer: int, accessed: Type, counts: bool) -> _Pages:
         if buffer not in self._buffers:

@@ -14,6 +14,7 @@ from bdtool.interpreter.limits import LANES_PER_STEP, Refusal
 from bdtool.interpreter.machine import Machine, axis_indices, check_lanes, runs, spread
 from bdtool.interpreter.numbers import Array, size_of
 from bdtool.interpreter.pointers import UPDATES, update_atomically
+from bdtool.interpreter.unknown import Unknown
 from bdtool.ir.nodes import Op, Value
 from bdtool.ir.types import Type
 
@@ -28,7 +29,7 @@ class View(NamedTuple):
 
     storage: Array
     element: Type
-    offset: int
+    offset: Array  # an integer, or one for each lane of a gather
     sizes: Sequence[int]
     strides: Sequence[int]
 
@@ -42,7 +43,7 @@ class View(NamedTuple):
             if -1 in self.sizes:
                 raise Refusal("the size of its memref is not known", 'give the buffer\'s "bytes" in the launch')
             indices = axis_indices(self.sizes)
-        places = np.int64(self.offset)
+        places = np.asarray(self.offset, np.int64)
         for index, stride in zip(indices, self.strides, strict=True):
             places = places + index * np.int64(stride)
         return self.storage + places * size_of(self.element) if self.is_global else places
@@ -89,12 +90,12 @@ def _inside(machine: Machine, index: Array, size: int) -> Array:
     return np.where(outside, 0, index)
 
 
-def _lists(machine: Machine, op: Op) -> tuple[list[int], list[int], list[int]]:
+def _lists(machine: Machine, op: Op) -> tuple[list[Array], list[int], list[int]]:
     """A slice's offsets, sizes and strides. A negative size makes it empty."""
     offsets, sizes, strides = (
-        [int(machine.values[entry]) if isinstance(entry, Value) else entry for entry in part] for part in slice_of(op)
+        [machine.values[entry] if isinstance(entry, Value) else entry for entry in part] for part in slice_of(op)
     )
-    return offsets, [max(size, 0) for size in sizes], strides
+    return offsets, [max(int(size), 0) for size in sizes], [int(stride) for stride in strides]
 
 
 def _shape(type_: Type, dynamic: Sequence[Array]) -> list[int]:
@@ -232,7 +233,8 @@ def _atomic(machine: Machine, op: Op, value: Array, target: View, *indices: Arra
 @runs("tensor.insert")
 def _insert(machine: Machine, op: Op, value: Array, target: Array, *indices: Array) -> Array:
     result = np.array(target)
-    result[tuple(_inside(machine, index, size) for index, size in zip(indices, target.shape, strict=True))] = value
+    value, *places = np.broadcast_arrays(value, *indices)
+    result[tuple(_inside(machine, index, size) for index, size in zip(places, target.shape, strict=True))] = value
     return result
 
 
@@ -240,7 +242,7 @@ def _insert(machine: Machine, op: Op, value: Array, target: Array, *indices: Arr
 def _copy(machine: Machine, op: Op, source: Any, target: Any) -> Array:
     tile = read_view(machine, op, source)
     if isinstance(target, View):
-        if list(tile.shape) != list(target.sizes):
+        if not isinstance(tile, Unknown) and list(tile.shape) != list(target.sizes):
             raise Refusal(f"it copies a tile of shape {list(tile.shape)} to one of {list(target.sizes)}")
         write_view(machine, op, target, tile)
     return tile

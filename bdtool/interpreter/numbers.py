@@ -54,7 +54,8 @@ def float_format(scalar: Type) -> np.dtype[Any]:
         raise Refusal(f"the interpreter has no values of type {scalar}")
     import ml_dtypes
 
-    return np.dtype(getattr(ml_dtypes, _OTHER_FLOATS[scalar.text]))
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, _OTHER_FLOATS[scalar.text]))
+    return dtype
 
 
 @cache

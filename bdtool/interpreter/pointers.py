@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bdtool.dialects.reader import op_error
 from bdtool.dialects.tt import MemoryOp, memory_op, window_of
 from bdtool.interpreter.limits import Refusal
-from bdtool.interpreter.machine import Machine, Touch, active_lanes, axis_indices, runs, spread
+from bdtool.interpreter.machine import Machine, Touch, active_lanes, axis_indices, runs
 from bdtool.interpreter.memory import distinct
 from bdtool.interpreter.numbers import Array, signed, size_of, to_bits, unsigned
+from bdtool.interpreter.unknown import Unknown
 from bdtool.ir.nodes import Op, Value
 from bdtool.ir.types import Type
 
@@ -96,22 +98,30 @@ def _lanes(machine: Machine, op: Op, parts: MemoryOp) -> _Lanes:
 
 
 def _optional(machine: Machine, value: Value | None) -> Array | None:
-    return machine.values[value] if value else None
+    return None if value is None else machine.values[value]
 
 
 @runs("tt.load", "tt.descriptor_load", "tt.descriptor_gather")
 def _load(machine: Machine, op: Op, pointer: Any, *_: Array) -> Array:
     tile = machine.load(op, *_lanes(machine, op, memory_op(op)))
-    return tile.reshape(op.result.type.shape) if isinstance(pointer, Window) else tile
+    return tile.reshape(op.result.type.shape) if isinstance(pointer, Window) and not isinstance(tile, Unknown) else tile
+
+
+@runs("ttg.async_copy_global_to_local", "triton_gpu.insert_slice_async")
+def _copy_to_shared_memory(machine: Machine, op: Op, *_: Any) -> Unknown:
+    """Shared memory is not modelled: whatever would read it is itself an op without a meaning."""
+    machine.touch(op, "read", *_lanes(machine, op, memory_op(op))[:3])
+    return Unknown(op_error(op, "the interpreter does not follow what is copied to shared memory"))
 
 
 @runs("tt.store", "tt.descriptor_store", "tt.descriptor_scatter", "tt.descriptor_reduce", "tt.atomic_rmw")
 def _store(machine: Machine, op: Op, pointer: Any, *_: Array) -> Array:
     parts = memory_op(op)
     touch = machine.touch(op, parts.kind, *_lanes(machine, op, parts)[:3])
-    tile = _optional(machine, parts.value)
-    if isinstance(pointer, Window):
-        tile = np.reshape(tile, touch.addresses.shape)
+    assert parts.value
+    tile = machine.values[parts.value]
+    if isinstance(pointer, Window) and not isinstance(tile, Unknown):
+        tile = tile.reshape(touch.addresses.shape)
     if parts.kind == "write":
         return machine.store(touch, tile)
     name = op.attributes.get("atomic_rmw_op") or op.attributes["kind"]
@@ -135,11 +145,15 @@ def update_atomically(
 ) -> Array:
     """Gives the old values. Lanes with one address take turns, in order; all first turns run at once, and so on."""
     element, addresses = touch.element, touch.active
-    operands = [active_lanes(touch, spread(tile, touch.addresses.shape)) for tile in tiles]
+    if unknown := [tile for tile in tiles if isinstance(tile, Unknown)] + machine.memory.unknown_among(addresses):
+        machine.store(touch, unknown[0])
+        return unknown[0]
+    operands = [active_lanes(touch, tile) for tile in tiles]
     cells = distinct(addresses)
     before = machine.memory.read(cells, element, counts=counts and element.kind == "integer")
     current = np.array(machine.computed(before, element))
-    cell_of, old = np.searchsorted(cells, addresses), np.empty(addresses.size, current.dtype)
+    cell_of: Array = np.searchsorted(cells, addresses)
+    old = np.empty(addresses.size, current.dtype)
     for lanes in _turns(cell_of):
         machine.charge(4)
         old[lanes] = current[cell_of[lanes]]

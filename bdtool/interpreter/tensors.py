@@ -10,12 +10,14 @@ import numpy as np
 
 from bdtool.dialects.tt import transpose_order
 from bdtool.interpreter.limits import LANES_PER_STEP, Refusal
-from bdtool.interpreter.machine import Machine, runs
+from bdtool.interpreter.machine import Machine, runs, spread
 from bdtool.interpreter.numbers import Array
 from bdtool.ir.nodes import Block, Op
 from bdtool.ir.types import Type
 
 _PRODUCTS_PER_LANE = 64  # a dot's multiplications that take as long as one lane of another op
+# BLAS hands more than 2**18 multiplications to threads, which on a busy machine takes many times as long.
+_ONE_THREAD_BITS = 18
 
 
 @runs("tt.make_range")
@@ -28,7 +30,7 @@ def _make_range(machine: Machine, op: Op) -> Array:
 
 @runs("tt.splat", "tt.broadcast", "tensor.splat")
 def _broadcast(machine: Machine, op: Op, source: Array) -> Array:
-    return np.broadcast_to(source, op.result.type.shape)
+    return spread(source, op.result.type.shape)
 
 
 @runs("tt.reshape", "tt.expand_dims", "tt.unsplat")
@@ -117,7 +119,10 @@ def multiply_matrices(machine: Machine, a: Array, b: Array, accumulator: Array, 
     machine.charge(math.prod(a.shape) * b.shape[-1] // (_PRODUCTS_PER_LANE * LANES_PER_STEP))
     # numpy multiplies floats far faster, and sums of narrow integers are exact in them.
     dtype = np.float64 if a.dtype.kind == "f" or a.dtype.itemsize <= 2 else np.int64
-    product = np.matmul(a.astype(dtype), b.astype(dtype))
+    *batch, rows, inner = a.shape
+    band = math.gcd(rows, 1 << max(_ONE_THREAD_BITS - (inner * b.shape[-1] - 1).bit_length(), 0))
+    bands = a.astype(dtype).reshape(*batch, rows // band, band, inner)
+    product = np.matmul(bands, b.astype(dtype)[..., None, :, :]).reshape(*batch, rows, b.shape[-1])
     return machine.computed((product if scalar.kind == "float" else product.astype(np.int64)) + accumulator, scalar)
 
 

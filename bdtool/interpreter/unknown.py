@@ -1,0 +1,50 @@
+"""Values that the interpreter cannot compute. Addresses are still exact as long as none of them steers one."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+from bdtool.dialects.tt import MEMORY_KINDS
+from bdtool.ir.diagnostics import InputError
+from bdtool.ir.nodes import Op
+
+_CONTROL = ("scf.", "cf.", "affine.for", "func.call")
+
+
+class Unknown:
+    """The result of an op that cannot be run, and of all that is computed from it. Any other use raises `error`."""
+
+    def __init__(self, error: InputError) -> None:
+        self.error = error
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise self.error
+
+    __getattr__ = __array__ = __array_ufunc__ = __bool__ = __int__ = __index__ = __getitem__ = _refuse
+    __add__ = __radd__ = __mul__ = __rmul__ = __and__ = __rand__ = _refuse
+
+
+def only_computes(op: Op) -> bool:
+    """Whether an op whose meaning is known does nothing but turn operands into results."""
+    return not op.kind.startswith(_CONTROL) and not any(
+        inner.kind in MEMORY_KINDS
+        or inner.kind == "func.call"
+        or (inner.kind == "tensor.extract" and _is_view(inner))
+        or any(value.type.kind == "memref" for value in inner.operands)
+        for inner in op.walk()
+    )
+
+
+def _is_view(extract: Op) -> bool:
+    source = extract.operands[0].owner
+    return isinstance(source, Op) and source.kind == "bufferization.to_tensor"
+
+
+def cannot_reach_memory(op: Op) -> bool:
+    """Whether an op can be stepped over, whatever it means: it has no address to work with."""
+    if op.kind in ("tt.extern_elementwise", "tt.elementwise_inline_asm") and op.attributes.get("pure") is False:
+        return False
+    kinds = {value.type.scalar.kind for value in op.operands}
+    return not (
+        op.regions or op.successors or op.name.startswith(_CONTROL) or kinds & {"pointer", "memref", "descriptor"}
+    )

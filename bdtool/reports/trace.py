@@ -1,0 +1,130 @@
+"""What `bdtool trace` prints."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bdtool.descriptor.launch import Grid
+from bdtool.descriptor.model import AccessKind
+from bdtool.ir.locations import origin
+from bdtool.ir.nodes import Op
+from bdtool.ir.source import printable
+from bdtool.ir.types import Type
+from bdtool.reports.trace_runs import Run, runs_of
+
+_SHOWN_RUNS = 8
+_WIDTH = 100
+
+
+class TracedAccess(NamedTuple):
+    """All that one op did in one buffer.
+
+    `offsets` is a numpy array of the active lanes' distances from the buffer's start, in bytes: executions in order,
+    lanes row-major. `lengths` says how many belong to each execution.
+    `argument` is the buffer's position among the arguments, or -1 for an address that comes from none.
+    """
+
+    op: Op
+    kind: AccessKind
+    argument: int
+    buffer: str
+    element: Type
+    offsets: Any
+    lengths: tuple[int, ...]
+
+    @property
+    def line(self) -> int:
+        return self.op.line
+
+    @property
+    def unit(self) -> int:
+        """The element's size in bytes, or 1 if an address is not a multiple of that."""
+        return 1 if (self.offsets % self.element.bytes).any() else self.element.bytes
+
+    @property
+    def runs(self) -> list[Run]:
+        """In units."""
+        return runs_of(self.offsets // self.unit, self.lengths)
+
+    @property
+    def distinct(self) -> int:
+        return int(np.count_nonzero(np.diff(np.sort(self.offsets, kind="stable")))) + bool(self.offsets.size)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{('es' if noun.endswith('s') else 's') * (count != 1)}"
+
+
+def access_record(access: TracedAccess) -> dict[str, Any]:
+    offsets = access.offsets // access.unit
+    return {
+        "line": access.line,
+        "op": access.op.name,
+        "kind": access.kind,
+        "source": origin(access.op),
+        "buffer": access.buffer,
+        "argument": access.argument,
+        "element": access.element.text,
+        "unit": access.unit,
+        "count": offsets.size,
+        "distinct": access.distinct,
+        "runs": [{"base": run.start, "steps": list(run.steps), "wraps": list(run.wraps)} for run in access.runs],
+        "offsets": offsets.tolist(),
+    }
+
+
+def trace_text(function: str, pid: Grid, grid: Grid, accesses: Sequence[TracedAccess], *, full: bool) -> str:
+    lines = [f"{function}: program {pid} of grid {grid}" + " touches no memory" * (not accesses)]
+    for access in accesses:
+        lines += [_heading(access), *(f"  {line}" for line in _run_lines(access, full))]
+    return "".join(f"{printable(line)}\n" for line in lines)
+
+
+def _heading(access: TracedAccess) -> str:
+    count, distinct, source = access.offsets.size, access.distinct, origin(access.op)
+    size = counted(count, "address") + f", {distinct:,} distinct" * (distinct != count) if count else "no active lane"
+    unit = ", counted in bytes" * (access.unit != access.element.bytes)
+    return f"line {access.line}: {access.kind} {access.buffer} {access.element}, {size}{unit}" + f" ({source})" * bool(
+        source
+    )
+
+
+def _run_lines(access: TracedAccess, full: bool) -> list[str]:
+    """A line for each run; but addresses that follow no pattern share a line."""
+    lines: list[str] = []
+    loose: list[int] = []
+
+    def flush() -> None:
+        rows = textwrap.wrap(", ".join(map(str, loose)), _WIDTH)
+        lines.extend(f"{access.buffer}[{row.rstrip(',')}]" for row in rows)
+        loose.clear()
+
+    for run in access.runs:
+        if set(run.wraps) <= {2} and len(run.wraps) <= 2 and run.steps[:1] != (1,):
+            loose += _addresses(run)
+        else:
+            flush()
+            lines.append(_run_text(access.buffer, run))
+    flush()
+    if full or len(lines) <= _SHOWN_RUNS + 1:
+        return lines
+    return [*lines[:_SHOWN_RUNS], f"and {len(lines) - _SHOWN_RUNS:,} more lines, which --full shows"]
+
+
+def _addresses(run: Run) -> list[int]:
+    addresses = [run.start]
+    for step, wrap in zip(run.steps, run.wraps, strict=True):
+        addresses = [address + step * index for index in range(wrap) for address in addresses]
+    return addresses
+
+
+def _run_text(buffer: str, run: Run) -> str:
+    levels, inner = list(zip(run.steps, run.wraps, strict=True)), str(run.start)
+    if levels and levels[0][0]:
+        step, wrap = levels.pop(0)
+        inner += f"..{run.start + step * (wrap - 1)}" + f" by {step}" * (step != 1)
+    return f"{buffer}[{inner}]" + "".join(f", {wrap} times" + f" by {step}" * bool(step) for step, wrap in levels)
