@@ -53,7 +53,7 @@ def _in_flow_order(region: Region) -> list[Block]:
     order, seen = [], {region.entry}
     stack = [(region.entry, _targets(region.entry))]
     while stack:
-        block, pending = stack[-1]
+        pending = stack[-1][1]
         if not pending:
             order.append(stack.pop()[0])
         elif (target := pending.pop()) not in seen:

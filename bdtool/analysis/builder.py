@@ -12,7 +12,7 @@ from bdtool.analysis import masks
 from bdtool.analysis.digits import as_digits
 from bdtool.analysis.facts import Axis, Frame, Site, parts_of, window_with
 from bdtool.analysis.memory import Case, buffer_cases
-from bdtool.descriptor.model import Descriptor, Dim, Loop, Window
+from bdtool.descriptor.model import Descriptor, Dim, Loop, Window, reads_memory
 from bdtool.symbolic import (
     FALSE,
     ZERO,
@@ -148,8 +148,9 @@ class _Builder:
         return replace(dim, offset=own)
 
     def _loop_dim(self, frame: Frame, inner: Sequence[Dim]) -> Dim | None:
-        fixed = [dim.wrap for dim in inner] + [dim.contribution for dim in inner if not dim.offset]
-        fixed += [dim.start for dim in inner if dim.start]
+        fixed = [dim.wrap for dim in inner] + [dim.start for dim in inner if dim.start]
+        # An index buffer may be walked along with the loop.
+        fixed += [dim.contribution for dim in inner if not (dim.offset and reads_memory(dim.offset))]
         line = linear_in(self._address, frame.counter)
         if line is None or any(frame.counter in part.symbols for part in fixed):
             return None

@@ -46,7 +46,7 @@ def as_digits(address: Expr, index: Symbol) -> Digits | None:
     step, rest = collect(rest, index)
     if index in step.symbols:
         return None
-    quotients.sort(key=lambda entry: sum(bool(exact_quotient(entry[0], other[0])) for other in quotients))
+    quotients = sorted(quotients, key=lambda entry: sum(bool(exact_quotient(entry[0], d)) for d, _, _ in quotients))
     start = quotients[-1][1] if quotients else ZERO
     rest -= step * start
     digits, weight = [], ONE

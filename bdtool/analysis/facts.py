@@ -13,14 +13,19 @@ from typing import NamedTuple
 from bdtool.descriptor.model import AccessKind, Window
 from bdtool.ir.nodes import Op
 from bdtool.ir.types import Type
-from bdtool.symbolic import TRUE, Expr, Symbol
+from bdtool.symbolic import TRUE, ZERO, Expr, Symbol
 
 
 @dataclass(frozen=True, slots=True)
 class Real:
-    """A float that is the same constant in every lane."""
+    """A float that is `values[index]`: a constant, or a function of one small integer."""
 
-    number: float
+    values: tuple[float, ...]
+    index: Expr = ZERO
+
+    @property
+    def number(self) -> float | None:
+        return self.values[0] if len(self.values) == 1 else None
 
 
 class ViewAxis(NamedTuple):

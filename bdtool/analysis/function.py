@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from bdtool.analysis import integers, loops, shapes, tensors  # noqa: F401 (they register their visitors)
+from bdtool.analysis import floats, integers, loops, shapes, tensors  # noqa: F401 (they register their visitors)
 from bdtool.analysis.branches import run_region
 from bdtool.analysis.builder import Built, Unresolved, build
 from bdtool.analysis.facts import Fact, Real, Site
@@ -140,7 +140,11 @@ def _argument_fact(
 ) -> Fact:
     name, type_, value = parameters[position].name, parameters[position].value.type, values[position]
     if type_.scalar.kind == "float":
-        return Real(float(bindings.scalars[position])) if position in bindings.scalars else None
+        return (
+            Real((floats.rounded(bindings.scalars[position], type_) or bindings.scalars[position],))
+            if position in bindings.scalars
+            else None
+        )
     if value is None:
         return walker.unknown(f"argument `{name}` is a `{type_}`, whose lanes are not in the IR", type_)
     if isinstance(value, Symbol) and value.role == "buffer":

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 import operator
-import struct
 from collections.abc import Callable
 
 from bdtool import symbolic
+from bdtool.analysis import floats, idioms
 from bdtool.analysis.facts import Fact, Real
 from bdtool.analysis.lanes import lanes
 from bdtool.analysis.walker import CannotFollow, Walker, is_followed, require, visits
@@ -18,8 +18,8 @@ from bdtool.ir.types import Type
 from bdtool.symbolic import TRUE, Expr, all_of, any_of, at_least, atoms, constant, equal, less, negate, total, where
 from bdtool.symbolic.expr import apply, as_expr
 from bdtool.symbolic.logic import as_condition
+from bdtool.symbolic.tables import lookup
 
-_MAX_TABLE = 32
 _Binary = Callable[[Expr, Expr], Expr]
 
 
@@ -63,27 +63,21 @@ def _operands(walker: Walker, op: Op) -> list[Expr]:
     return [walker.number(value) for value in op.operands]
 
 
-def _table(numbers: list[int], index: Expr) -> Expr:
-    """`numbers[index]`"""
-    steps = [after - before for before, after in zip(numbers, numbers[1:], strict=False)]
-    usual = max(sorted(set(steps)), key=steps.count, default=0)
-    jumps = [(position + 1, step - usual) for position, step in enumerate(steps) if step != usual]
-    if len(jumps) > _MAX_TABLE:
-        raise CannotFollow("is a table with no pattern")
-    return total((at_least(index, position) * jump for position, jump in jumps), numbers[0]) + usual * index
-
-
 @visits("arith.constant")
 def _constant(walker: Walker, op: Op) -> Fact:
     if not is_numeric_constant(op):
         raise CannotFollow("is not a number")
     value, shape = constant_value(op), op.result.type.shape
     if not isinstance(value, list):
-        return Real(value) if isinstance(value, float) else constant(value)
+        if isinstance(value, float):
+            return Real((floats.rounded(value, op.result.type.scalar) or value,))
+        return constant(value)
     if not (is_followed(op.result.type) and value):
         return None
     flat = total(index * math.prod(shape[axis + 1 :]) for axis, index in enumerate(lanes(shape)))
-    return fit(walker, op, _table([int(number) for number in value], flat), op.result.type)
+    if not (table := lookup([int(number) for number in value], flat)):
+        raise CannotFollow("is a table with no pattern")
+    return as_condition(table) if op.result.type.scalar.bits == 1 else table
 
 
 @visits("ub.poison")
@@ -128,7 +122,7 @@ def _binary(walker: Walker, op: Op) -> Fact:
     if "unknown" in (left.op, right.op) and name not in ("addi", "subi", "muli"):
         return walker.unknown(walker.reason(left, right) or "", type_)  # keeps arithmetic on data cheap
     if name in _RING:
-        return fit(walker, op, _RING[name](left, right), type_)
+        return fit(walker, op, idioms.as_choice(_RING[name](left, right)), type_)
     if name in _BITWISE:
         return _BITWISE[name](left, right)
     if name in _SIGNED:
@@ -155,7 +149,7 @@ def _may_assume_positive(walker: Walker, divisor: Expr) -> bool:
         and "pid" in roles
         and roles <= {"pid", "grid", "argument"}
         and ("argument" in roles or walker.grid[0].value is None)
-        and any(atom.op == "min" for atom in divisor.factors)
+        and any(atom.op in ("min", "div") for atom in divisor.factors)
         and divisor.hi > 0
         and not symbolic.is_non_negative(divisor)
         and not any(atom.op.startswith(("unknown", "carried", "narrow")) for atom in atoms(divisor))
@@ -184,7 +178,11 @@ def _compare(walker: Walker, op: Op) -> Fact:
 def _select(walker: Walker, op: Op) -> Fact:
     condition, then, otherwise = op.operands
     require(op, condition.type.shape in ((), then.type.shape), "its condition has another shape")
-    return walker.choose(op, op.result.type, walker.number(condition), walker.fact(then), walker.fact(otherwise))
+    test, first, second = walker.number(condition), walker.fact(then), walker.fact(otherwise)
+    chosen = walker.choose(op, op.result.type, test, first, second)
+    if chosen is None and isinstance(first, Real) and isinstance(second, Real):
+        return floats.choose(test, first, second)
+    return idioms.as_floored(chosen) if isinstance(chosen, Expr) else chosen
 
 
 @visits("arith.extsi arith.extui arith.trunci arith.index_cast arith.index_castui")
@@ -200,22 +198,6 @@ def _integer_cast(walker: Walker, op: Op) -> Fact:
 @visits("math.absi")
 def _absolute(walker: Walker, op: Op) -> Fact:
     return fit(walker, op, symbolic.absolute(*_operands(walker, op)), op.result.type)
-
-
-@visits("arith.sitofp arith.extf arith.truncf tt.fp_to_fp")
-def _to_float(walker: Walker, op: Op) -> Fact:
-    """Only constants that every float type holds exactly are followed, and only to name a load's padding."""
-    fact = walker.fact(op.operands[0])
-    number = fact.number if isinstance(fact, Real) else fact.value if isinstance(fact, Expr) else None
-    if number is None or op.operands[0].type.scalar.bits == 1:
-        return None
-    exact = op.kind == "arith.extf" or number == 0 or (op.result.type.scalar.bits >= 16 and _fits_half(number))
-    return Real(float(number)) if exact else None
-
-
-def _fits_half(number: float) -> bool:
-    """Whether both f16 and bf16 hold it."""
-    return not math.isfinite(number) or (2**-14 <= abs(number) < 2**16 and struct.pack("<f", number)[:2] == b"\0\0")
 
 
 @visits("affine.apply affine.min affine.max")

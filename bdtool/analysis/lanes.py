@@ -8,8 +8,12 @@ from functools import lru_cache
 
 from bdtool.analysis.facts import Axis
 from bdtool.symbolic import INFINITY, ZERO, Expr, Symbol, constant, substitute, symbol, total
+from bdtool.symbolic.expr import apply
 
 Shape = tuple[int, ...]
+
+# Stands for the lanes of a value whose type is not known, so that it differs from itself once it is moved.
+ANY_LANE = symbol("lane", "lane", -1)
 
 
 @lru_cache(maxsize=1024)
@@ -29,7 +33,10 @@ def axes(shape: Shape) -> tuple[Axis, ...]:
 
 @lru_cache(maxsize=4096)
 def _at(expr: Expr, shape: Shape, index: tuple[Expr, ...]) -> Expr:
-    return substitute(expr, {lane(axis, size): at for axis, (size, at) in enumerate(zip(shape, index, strict=True))})
+    moves = {lane(axis, size): at for axis, (size, at) in enumerate(zip(shape, index, strict=True))}
+    return substitute(
+        expr, moves | {ANY_LANE: apply("moved", (ANY_LANE, *index))} if ANY_LANE in expr.symbols else moves
+    )
 
 
 def element_at(expr: Expr, shape: Shape, index: Sequence[Expr]) -> Expr:

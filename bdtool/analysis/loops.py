@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from bdtool.analysis import recurrences
 from bdtool.analysis.facts import Fact, Frame, joined, parts_of, with_parts
@@ -60,6 +61,7 @@ class _Carried:
             self._variables.append([Variable(k, shape, value.type.scalar == I1, part) for k, part in parts])
             first += len(self._variables[-1])
         self._solutions: dict[Variable, Solution] = {}
+        self._inner_solutions = self._solutions
         self._updates: dict[Variable, Expr] = {}
         self._yielded: Sequence[Value] = ()
         if any(self._variables):
@@ -82,25 +84,33 @@ class _Carried:
                 elif variables:
                     parts = [walker.number(value)] * len(variables)
                 self._updates.update(zip(variables, parts, strict=False))
-        try:
-            self._solutions = recurrences.solve(self._updates, frame.counter)
-        except TooLarge:
-            self._solutions = {}
+        with suppress(TooLarge):
+            self._solutions = self._inner_solutions = recurrences.solve(self._updates, frame.counter)
+        if walker.reason(*self._updates.values()):
+            # What the last trip yields is not seen inside the loop, and may be all that is undefined.
+            with suppress(TooLarge):
+                another_follows = [walker.path, less(frame.counter + 1, frame.trips)]
+                updates = {variable: assuming(update, another_follows) for variable, update in self._updates.items()}
+                self._inner_solutions = recurrences.solve(updates, frame.counter)
 
-    def after(self, trips: Expr) -> list[Fact]:
+    def after(self, trips: Expr, *, inside: bool = False) -> list[Fact]:
+        """The values after `trips` trips; `inside`, only as another trip starts."""
+        solutions = self._inner_solutions if inside else self._solutions
         facts: list[Fact] = []
         for position, (initial, variables) in enumerate(zip(self._initial, self._variables, strict=True)):
             if variables:
-                facts.append(with_parts(initial, [self._value(v, position, trips) for v in variables]))
+                facts.append(
+                    with_parts(initial, [self._value(v, solutions.get(v), position, trips) for v in variables])
+                )
             else:
                 facts.append(self._walker.lose_track(self._op, initial))
         return facts
 
-    def _value(self, variable: Variable, position: int, trips: Expr) -> Expr:
+    def _value(self, variable: Variable, solution: Solution | None, position: int, trips: Expr) -> Expr:
         walker, argument, update = self._walker, self._arguments[position], self._updates[variable]
         try:
-            if variable in self._solutions:
-                value, owner = self._solutions[variable](trips), self._yielded[position].owner
+            if solution:
+                value, owner = solution(trips), self._yielded[position].owner
                 is_watched = walker.watch_overflow and argument.type.scalar.kind == "integer"
                 return fit(walker, owner, value, argument.type) if is_watched and isinstance(owner, Op) else value
             reason = walker.reason(update) or (
@@ -142,7 +152,7 @@ def _counted(walker: Walker, op: Op, lower: Expr, upper: Expr, step: Expr, initi
     carried = _Carried(walker, frame, body.arguments[1:], [*map(walker.fact, initial)], trip)
     if not walker.probing:
         with walker.within(TRUE, frame):
-            trip(carried.after(trip_number))
+            trip(carried.after(trip_number, inside=True))
     _forget_locals(walker, op)
     return carried.after(maximum(trips, 0))
 

@@ -107,8 +107,8 @@ def _subview(walker: Walker, op: Op) -> Fact:
     if isinstance(source, Local) and source.box and all(stride is ONE for stride in strides):
         require(op, len(sizes) == len(source.kept))
         box = list(source.box)
-        for axis, offset, size in zip(source.kept, offsets, sizes, strict=True):
-            box[axis] = (box[axis][0] + offset, size)
+        for position, offset, size in zip(source.kept, offsets, sizes, strict=True):
+            box[position] = (box[position][0] + offset, size)
         return Local(source.storage, tuple(box), tuple(source.kept[axis] for axis in kept))
     if not isinstance(source, View):
         return _alias(walker, op)

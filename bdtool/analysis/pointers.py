@@ -111,7 +111,7 @@ def _reinterpret_descriptor(walker: Walker, op: Op) -> Fact:
 def padding_of(walker: Walker, value: Value) -> str:
     """A constant's text, or else the value's name."""
     fact = walker.fact(value)
-    if isinstance(fact, Real):
+    if isinstance(fact, Real) and fact.number is not None:
         return shortest_float(fact.number, value.type.scalar)
     return str(fact.value) if isinstance(fact, Expr) and fact.value is not None else value.name
 
@@ -125,7 +125,7 @@ def _pointer_site(walker: Walker, op: Op, access: MemoryOp) -> Site:
     if access.mask:
         require(op, access.mask.type.shape == type_.shape or access.mask.type == UNKNOWN, "its mask has another shape")
         mask = walker.number(access.mask)
-    padding = access.other and padding_of(walker, access.other)
+    padding = padding_of(walker, access.other) if access.other else None
     element_bytes(type_.pointee)
     return Site(op, access.kind, type_.pointee, walker.number(access.pointer), mask, axes(type_.shape), padding)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -24,24 +23,19 @@ from bdtool.symbolic import (
     is_non_negative,
     less,
     linear_in,
-    maximum,
-    minimum,
-    product,
     shift_left,
     shift_right,
     substitute,
-    symbol,
-    total,
     trunc_div,
     where,
 )
 from bdtool.symbolic.expr import apply
 from bdtool.symbolic.logic import as_condition
-from bdtool.symbolic.rewriting import replace_atoms, transform
+from bdtool.symbolic.rewriting import transform
+from bdtool.symbolic.series import partial_sums
 
 MAX_UNROLLED_TRIPS = 32
 _MAX_PERIOD = 16
-_MAX_DEGREE = 3
 
 Solution = Callable[[Expr], Expr]  # the value after a number of trips, from 0 up to and including the trip count
 
@@ -105,60 +99,8 @@ def _additive(variable: Variable, update: Expr, counter: Symbol) -> Solution | N
     step = update - variable.placeholder
     if variable.number in _mentioned(step) or (variable.is_boolean and step is not ZERO):
         return None
-    summed = _sum(step, counter)
+    summed = partial_sums(step, counter)
     return summed and (lambda trips: variable.initial + summed(trips))
-
-
-def _sum(step: Expr, counter: Symbol) -> Solution | None:
-    """The sum of `step` over the first trips."""
-    if counter not in step.symbols:
-        return lambda trips: step * trips
-    free = symbol("trip", "loop", -1, 0)  # identities must hold beyond the trip count too
-    step = substitute(step, {counter: free})
-
-    def at(trip: Expr | int) -> Expr:
-        return substitute(step, {free: constant(trip) if isinstance(trip, int) else trip})
-
-    if not any(free in atom.symbols for atom in step.factors if atom is not free):
-        # Newton's series: the sum is that of each k-th difference at 0 times binomial(trips, k + 1).
-        degree = max(monomial.count(free) for monomial in step.terms)
-        row, firsts = [at(trip) for trip in range(degree + 1)], []
-        while row and degree <= _MAX_DEGREE:
-            firsts.append(row[0])
-            row = [after - before for before, after in zip(row, row[1:], strict=False)]
-        if firsts:
-            return lambda trips: total(first * _binomial(trips, k + 1) for k, first in enumerate(firsts))
-    divisors = [atom.args[1].value for atom in atoms(step) if atom.op in ("mod", "div") and free in atom.symbols]
-    period = math.lcm(*(divisor or 1 for divisor in divisors))
-    if period <= _MAX_PERIOD and at(free + period) is step:
-        return lambda trips: total(at(phase) * ((trips + period - 1 - phase) // period) for phase in range(period))
-    return _sum_of_two_phases(step, free)
-
-
-def _sum_of_two_phases(step: Expr, trip: Symbol) -> Solution | None:
-    """A step that changes once, or differs on one trip: `where(t < n, a, b)`, `where(t == n, a, b)`."""
-    tests = [atom for atom in atoms(step) if atom.op in ("ge", "eq", "ne") and trip in atom.symbols]
-    line = linear_in(tests[0].args[0], trip) if len(tests) == 1 else None
-    if not line or line[0].value not in (1, -1):
-        return None
-    then, otherwise = (replace_atoms(step, {tests[0]: outcome}) for outcome in (ONE, ZERO))
-    if trip in then.symbols | otherwise.symbols:
-        return None
-    turn, rising = -line[0] * line[1], line[0] is ONE  # the test's operand is zero on trip `turn`
-
-    def holding(trips: Expr) -> Expr:
-        def before(end: Expr) -> Expr:
-            return minimum(trips, maximum(end, 0))
-
-        if tests[0].op == "ge":
-            return trips - before(turn) if rising else before(turn + 1)
-        return before(turn + 1) - before(turn) if tests[0].op == "eq" else trips - before(turn + 1) + before(turn)
-
-    return lambda trips: otherwise * trips + (then - otherwise) * holding(trips)
-
-
-def _binomial(n: Expr, k: int) -> Expr:
-    return product(n - below for below in range(k)) // math.factorial(k)
 
 
 def _overwritten(variable: Variable, update: Expr, counter: Symbol) -> Solution | None:

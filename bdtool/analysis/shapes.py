@@ -16,10 +16,10 @@ MAX_UNROLLED = 64  # lanes of an integer reduction or scan that are combined one
 
 
 def moved(walker: Walker, source: Value, move: Callable[[Expr], Expr]) -> Fact:
-    """`move` applied to the source's lanes. A constant float is the same wherever it goes."""
+    """`move` applied to the source's lanes."""
     fact = walker.fact(source)
     if isinstance(fact, Real) or not is_followed(source.type):
-        return fact if isinstance(fact, Real) else None
+        return Real(fact.values, move(fact.index)) if isinstance(fact, Real) else None
     number = walker.number(source)
     if source.type.kind == "other":  # its shape is not known, so neither are its lanes
         raise CannotFollow(walker.reason(number) or "", whole=True)

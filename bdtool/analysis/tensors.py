@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bdtool.analysis import memrefs
-from bdtool.analysis.facts import Fact, Frame, Stream
+from bdtool.analysis.facts import Fact, Frame, Real, Stream
 from bdtool.analysis.lanes import element_at, lanes
 from bdtool.analysis.shapes import combine, moved, transpose, unrolled
 from bdtool.analysis.walker import VISITORS, CannotFollow, Walker, is_followed, require, visits
 from bdtool.dialects.linalg import Generic, generic_parts, inputs_and_outputs
 from bdtool.dialects.memref import kept_axes, slice_of
 from bdtool.ir.nodes import Op, Value
+from bdtool.ir.types import UNKNOWN
 from bdtool.symbolic import ONE, TRUE, ZERO, Expr, all_of, at_least, constant, equal, less, substitute, symbol, where
 from bdtool.symbolic.expr import as_expr
 
@@ -149,7 +150,10 @@ def _generic(walker: Walker, op: Op) -> Fact | list[Fact]:
         for position, (map_, value) in enumerate(zip(parts.maps, op.operands, strict=True)):
             accumulates = position >= len(op.operands) - len(outputs) and not all(parts.parallel)
             fact, index = walker.fact(value), [as_expr(at) for at in map_(point)]
-            fact = element_at(fact, value.type.shape, index) if isinstance(fact, Expr) else fact
+            if isinstance(fact, Real):
+                fact = Real(fact.values, element_at(fact.index, value.type.shape, index))
+            elif isinstance(fact, Expr):
+                fact = element_at(fact, value.type.shape if value.type != UNKNOWN else (-1,) * len(index), index)
             arguments.append(None if accumulates or value.type.kind == "memref" else fact)
         walker.run(body, arguments)
         yielded = [walker.number(value) if is_followed(value.type) else None for value in body.ops[-1].operands]

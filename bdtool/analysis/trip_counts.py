@@ -79,7 +79,8 @@ def _by_bits(test: Expr, counter: Symbol) -> Expr | None:
         power, extent, falls = atom.args[1], atom.args[0].hi, scale.lo > 0 and rest.hi < 0
     else:
         power, extent, falls = atom, rest.hi, scale.hi <= 0
-    exponent = power.args[0] if power.op == "pow2" else ZERO
+    is_power = len(power.terms) == len(power.factors) == 1 and power.lo > 0 and power.factors[0].op == "pow2"
+    exponent = power.factors[0].args[0] if is_power and not power.offset else ZERO
     if not falls or counter in scale.symbols or exponent.terms.keys() != {(counter,)} or exponent.lo < 0:
         return None
     return constant(min(max(extent, 0).bit_length(), 63))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 from bdtool.analysis.facts import Fact, Frame, Local, Site, joined, parts_of, with_parts
-from bdtool.analysis.lanes import lanes
+from bdtool.analysis.lanes import ANY_LANE, lanes
 from bdtool.analysis.memory import Memory
 from bdtool.descriptor.model import Place, Window
 from bdtool.dialects.func import Function
@@ -21,15 +22,16 @@ from bdtool.symbolic.logic import as_condition
 MAX_VISITS = 2_000_000  # ops, counting each once for every call that reaches it
 
 Visitor = Callable[["Walker", Op], "Fact | list[Fact]"]
+V = TypeVar("V", bound=Visitor)
 VISITORS: dict[str, Visitor] = {}
 
 _UNKNOWN = ("unknown", "unknown_bit")
 
 
-def visits(kinds: str) -> Callable[[Visitor], Visitor]:
+def visits(kinds: str) -> Callable[[V], V]:
     """Registers a visitor for the space-separated op kinds. It returns the result's fact, or a list for each result."""
 
-    def register(visitor: Visitor) -> Visitor:
+    def register(visitor: V) -> V:
         VISITORS.update(dict.fromkeys(kinds.split(), visitor))
         return visitor
 
@@ -112,8 +114,8 @@ class Walker:
     def unknown(self, reason: str, type_: Type = INDEX) -> Expr:
         """A new value that may differ in every lane and on every trip."""
         self._reasons.append(reason)
-        varying = (*lanes(type_.shape if type_.kind == "tensor" else ()), *(frame.counter for frame in self.frames))
-        args = (constant(len(self._reasons) - 1), *varying)
+        own = lanes(type_.shape) if type_.kind == "tensor" else (ANY_LANE,) if type_.kind == "other" else ()
+        args = (constant(len(self._reasons) - 1), *own, *(frame.counter for frame in self.frames))
         return as_condition(apply("unknown_bit", args, 0, 1)) if type_.scalar == I1 else apply("unknown", args)
 
     @staticmethod

@@ -60,6 +60,8 @@ def main() -> None:
 def run() -> None:
     # Most objects live until exit, so frequent collections only cost time.
     gc.set_threshold(50_000, 20, 20)
+    if "capture" not in sys.argv[1:2]:  # no command needs numpy's thread pool, but a captured script may
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         main(prog_name="bdtool")
     except Exception as error:

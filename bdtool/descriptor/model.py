@@ -15,6 +15,10 @@ Form = Literal["strided", "windowed", "gather", "irregular", "unresolved"]
 AccessKind = Literal["read", "write", "atomic"]
 
 
+def reads_memory(*exprs: Expr) -> bool:
+    return any(atom.op == "load" for atom in atoms(*exprs))
+
+
 class Digit(NamedTuple):
     wrap: Expr | None
     step: Expr
@@ -85,7 +89,7 @@ class Descriptor(NamedTuple):
     def form(self) -> Form:
         offsets = [dim.offset for dim in self.dims if dim.offset]
         if offsets:
-            return "gather" if any(atom.op == "load" for atom in atoms(*offsets)) else "irregular"
+            return "gather" if reads_memory(*offsets) else "irregular"
         return "windowed" if any(dim.digits for dim in self.dims) else "strided"
 
     @property

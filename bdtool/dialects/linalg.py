@@ -23,7 +23,7 @@ from bdtool.dialects.syntax import (
 from bdtool.ir.attributes import parse_attribute, parse_dictionary
 from bdtool.ir.nodes import Op, Value
 from bdtool.ir.tokens import REGION, Malformed
-from bdtool.ir.types import Type
+from bdtool.ir.types import UNKNOWN, Type
 
 
 def _read_structured(cursor: Cursor, reading: Reading) -> None:
@@ -36,7 +36,7 @@ def _read_structured(cursor: Cursor, reading: Reading) -> None:
             values, _, types = cursor.starting("(", "`(`")[1:-1].partition(":")
             reading.operands += slots(values)
             counts[token] = len(slots(values))
-            outputs = parse_types(f"({types})")
+            outputs = parse_types(f"({types})") if token == "outs" else outputs
         elif token[0] == "{":
             reading.attributes |= parse_dictionary(token)
         elif token[0] == "(":
@@ -71,6 +71,7 @@ for _name, _counts, _required in (
     ("matmul batch_matmul", (3, 3), {}),
 ):
     define(f"linalg.{{{_name}}}", _read_structured, _counts, None, required=_required, settle=_settle_structured)
+define("ttx.cumsum", _read_structured, 2, None, settle=_settle_structured)
 define("linalg.yield", plain(no_result), results=0)
 define("linalg.index", plain(first_type, ["dim"]), 0, required={"dim": int})
 
@@ -96,7 +97,10 @@ def generic_parts(op: Op) -> Generic:
         and body.ops
         and len(maps) == len(op.operands) == len(body.arguments)
         and len(body.ops[-1].operands) == len(inputs_and_outputs(op)[1])
-        and all(len(map_.results) == len(value.type.shape) for map_, value in zip(maps, op.operands, strict=True))
+        and all(
+            value.type == UNKNOWN or len(m.results) == len(value.type.shape)
+            for m, value in zip(maps, op.operands, strict=True)
+        )
     ):
         raise op_error(op, "the maps and the body of this `linalg.generic` do not match its operands")
     return Generic(maps, parallel)

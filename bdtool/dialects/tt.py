@@ -87,6 +87,8 @@ define(
     _converts,
     kind="tt.extern_elementwise",
 )
+define("tt.elementwise_inline_asm", plain(output_types, ["asm_string"]), results=None)
+define("tt.dot_scaled", plain(last_type, flags=["scale"]), (3, 5))
 define("tt.assert", plain(no_result, ["message", "file", "func", "line"]), 1, 0)
 define("tt.print", plain(no_result, ["prefix"]), results=0)
 define("ttg.convert_layout triton_gpu.convert_layout", _converts, 1, kind="ttg.convert_layout")

@@ -104,4 +104,4 @@ def _parse_shaped(name: str, text: str) -> Type:
 
 
 UNKNOWN = Type("other", "?")
-I1, I32, I64, INDEX = map(parse_type, ("i1", "i32", "i64", "index"))
+I1, I32, I64, INDEX, F32 = map(parse_type, ("i1", "i32", "i64", "index", "f32"))

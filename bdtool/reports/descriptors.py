@@ -72,7 +72,7 @@ def kernel_json(kernel: Kernel) -> Json:
     show = Presentation(kernel)
     accesses = [access_json(access, show) for access in kernel.accesses]
     assumptions = [*(f"{value.name} >= 0" for value in kernel.non_negative), *map(show.text, kernel.assumptions)]
-    arguments = []
+    arguments: list[Json] = []
     for position, argument in enumerate(kernel.arguments):
         arguments.append({"name": argument.name, "type": argument.type.text})
         if isinstance(bound := kernel.bindings.scalars.get(position), int):

@@ -10,7 +10,8 @@ from bdtool.dialects.func import unique_name
 from bdtool.symbolic import Expr, Symbol, atoms, format_expr
 from bdtool.symbolic.expr import apply, polynomial, product, split_multiple, symbol, total
 
-_LONG = 9  # nodes, from which a subexpression that is used twice gets a name
+_LONG = 24  # characters, from which a shared subexpression may get a name
+_WORTH_A_NAME = 72  # characters in all its uses
 
 
 class Presentation:
@@ -46,12 +47,14 @@ class Presentation:
 
     def _name_shared_parts(self, roots: list[Expr]) -> None:
         shown = [self._rewritten(root) for root in roots]
+        named = len(self._meanings)
         inner = list(atoms(*shown, *self._meanings.values()))
         uses = Counter(atom for root in (*shown, *self._meanings.values()) for atom in root.factors)
         uses.update(factor for atom in inner for arg in atom.args for factor in arg.factors)
         for atom in sorted((atom for atom in inner if uses[atom] > 1), key=lambda atom: atom.depth):
-            if self._rewritten(atom).size >= _LONG:
-                self._define(f"t{sum(s.name[0] == 't' and s.name[1:2].isdigit() for s in self._meanings)}", atom)
+            length = len(format_expr(self._rewritten(atom)))
+            if length >= _LONG and length * uses[atom] >= _WORTH_A_NAME:
+                self._define(f"t{len(self._meanings) - named}", atom)
 
     def _rewritten(self, expr: Expr) -> Expr:
         """The expression over definitions. Nothing is simplified: a definition's symbol has no interval."""
@@ -67,7 +70,7 @@ class Presentation:
 
     def _rewritten_atom(self, atom: Expr) -> Expr:
         args = tuple(map(self._rewritten, atom.args))
-        return atom if args == atom.args else apply(f"{atom.op}", args)
+        return atom if args == atom.args else apply(atom.op, args)
 
     def text(self, expr: Expr) -> str:
         shown = self._rewritten(expr)

@@ -140,7 +140,7 @@ def trunc_rem(dividend: Expr, divisor: Expr, facts: Facts = ()) -> Expr:
 
 
 def recombined(expr: Expr) -> Expr:
-    """`b*(x // b) + x % b  ->  x` and `x - b*(x // b)  ->  x % b`, wherever that leaves less."""
+    """`b*(x // b) + x % b  ->  x` and `x - b*(x // b)  ->  x % b`, wherever whole terms cancel."""
     for atom in expr.factors:
         if atom.op not in ("mod", "div", "trem", "tdiv"):
             continue
@@ -153,6 +153,6 @@ def recombined(expr: Expr) -> Expr:
             other = rest + times * (dividend - (modulo if atom.op == "div" else trunc_rem)(dividend, divisor))
         else:
             continue
-        if other.size < expr.size:
+        if other.size < expr.size and all(other.terms.get(monomial, k) == k for monomial, k in expr.terms.items()):
             return recombined(other)
     return expr

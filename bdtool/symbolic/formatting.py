@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import Counter
 
-from bdtool.symbolic.expr import ZERO, Expr, Monomial, Symbol, polynomial
+from bdtool.symbolic.expr import ZERO, Expr, Monomial, Symbol, collect, exact_quotient, polynomial
 
 # Python's precedence, loosest first.
 _OR, _AND, _COMPARISON, _BITWISE, _SUM, _PRODUCT, _ATOM = range(7)
@@ -14,9 +14,8 @@ _FACTOR_ORDER = {"lane": 0, "loop": 1, "pid": 2, "definition": 3, "grid": 5, "ar
 _TERM_ORDER = {"buffer": 0, "argument": 1, "grid": 1, "definition": 2, "pid": 2, "loop": 3, "lane": 4}
 
 
-def format_expr(expr: Expr, names: Mapping[Expr, str] | None = None) -> str:
-    """`names` stand in for subexpressions, but not for `expr` itself."""
-    return _Formatter(names or {}).spell(expr)[0]
+def format_expr(expr: Expr) -> str:
+    return _spell(expr)[0]
 
 
 def _factor_key(atom: Expr) -> tuple[int, int, int]:
@@ -32,75 +31,91 @@ def _reading_order(expr: Expr) -> tuple[object, ...]:
     return expr.value is not None, sorted(map(_factor_key, expr.symbols)), expr.size, expr.key
 
 
-class _Formatter:
-    def __init__(self, names: Mapping[Expr, str]) -> None:
-        self._names = names
+def _factored(expr: Expr) -> list[tuple[Monomial, int]]:
+    """The terms, with those that share a stride joined: `32*(row + band)*stride`."""
+    counts = Counter(atom for monomial in expr.terms if len(monomial) > 1 for atom in set(monomial))
+    shared = [
+        atom for atom in expr.factors if counts[atom] > 1 and isinstance(atom, Symbol) and atom.role == "argument"
+    ]
+    if not shared:
+        return list(expr.terms.items())
+    stride = max(shared, key=lambda atom: (counts[atom], _factor_key(atom)))
+    group, rest = collect(expr, stride)
+    k = group.content * (-1 if max(group.terms.values()) < 0 else 1)
+    return [((exact_quotient(group, k) or group, stride), k), *_factored(rest)]
 
-    def at(self, level: int, expr: Expr) -> str:
-        """The text, in parentheses if it binds less tightly than `level`."""
-        text, binds = (self._names[expr], _ATOM) if expr in self._names else self.spell(expr)
-        return text if binds >= level else f"({text})"
 
-    def call(self, name: str, *args: Expr) -> tuple[str, int]:
-        return f"{name}({', '.join(self.at(_OR, arg) for arg in args)})", _ATOM
+def _at(level: int, expr: Expr) -> str:
+    """The text, in parentheses if it binds less tightly than `level`."""
+    text, binds = _spell(expr)
+    return text if binds >= level else f"({text})"
 
-    def spell(self, expr: Expr) -> tuple[str, int]:
-        if isinstance(expr, Symbol):
-            return expr.name, _ATOM
-        match expr.op, expr.args:
-            case "constant" | "sum", _:
-                return self._sum(expr)
-            case "ge" | "eq" | "ne", (operand,):
-                return self._comparison(expr.op, operand), _COMPARISON
-            case "div" | "mod", (dividend, divisor):
-                return self._division(expr.op, dividend, divisor)
-            case "and" | "or", parts:
-                texts = (self.at(_COMPARISON, part) for part in sorted(parts, key=_reading_order))
-                return f" {expr.op} ".join(texts), _AND if expr.op == "and" else _OR
-            case "bitand" | "bitor" | "bitxor", parts:
-                texts = (self.at(_ATOM, part) for part in sorted(parts, key=_reading_order))
-                return f" {_INFIX[expr.op]} ".join(texts), _BITWISE
-            case "pow2", (exponent,):
-                return f"1 << {self.at(_ATOM, exponent)}", _BITWISE
-            case "load", (buffer, index):
-                return f"{self.at(_ATOM, buffer)}[{self.at(_OR, index)}]", _ATOM
-            case "max", (first, second) if first + second is ZERO:
-                return self.call("abs", min(first, second, key=lambda side: sum(k < 0 for k in side.terms.values())))
-            case "min" | "max", parts:
-                return self.call(expr.op, *sorted(parts, key=_reading_order))
-        return self.call(expr.op, *expr.args)
 
-    def _sum(self, expr: Expr) -> tuple[str, int]:
-        terms = sorted(expr.terms.items(), key=lambda term: _term_key(*term))
-        if expr.offset or not terms:
-            leads = expr.offset > 0 and all(k < 0 for _, k in terms)
-            terms.insert(0 if leads else len(terms), ((), expr.offset))
-        text = ""
-        for monomial, k in terms:
-            # `a - b // c` needs no parentheses, but `2*(b // c)` and `-(b // c)` do.
-            alone = len(monomial) == 1 and abs(k) == 1 and (k > 0 or bool(text))
-            factors = [self.at(_PRODUCT if alone else _ATOM, atom) for atom in sorted(monomial, key=_factor_key)]
-            sign = (" - " if k < 0 else " + ") if text else "-" * (k < 0)
-            text += sign + "*".join([str(abs(k))] * (abs(k) != 1 or not factors) + factors)
-        return text, _SUM if len(terms) > 1 or text[0] == "-" else _PRODUCT if expr.terms else _ATOM
+def _call(name: str, *args: Expr) -> tuple[str, int]:
+    return f"{name}({', '.join(_at(_OR, arg) for arg in args)})", _ATOM
 
-    def _division(self, op: str, dividend: Expr, divisor: Expr) -> tuple[str, int]:
-        if op == "div" and divisor.op == "pow2":
-            return f"{self.at(_ATOM, dividend)} >> {self.at(_ATOM, divisor.args[0])}", _BITWISE
-        rounds_up = all(dividend.terms.get(monomial) == k for monomial, k in divisor.terms.items())
-        if op == "div" and rounds_up and dividend.offset == divisor.offset - 1:
-            return self.call("cdiv", dividend - divisor + 1, divisor)
-        return f"{self.at(_ATOM, dividend)} {_INFIX[op]} {self.at(_ATOM, divisor)}", _PRODUCT
 
-    def _comparison(self, op: str, operand: Expr) -> str:
-        positive = polynomial({monomial: k for monomial, k in operand.terms.items() if k > 0})
-        negative, offset = positive - operand + operand.offset, operand.offset
-        if op != "ge":
-            left, relation, right = positive, "==" if op == "eq" else "!=", negative - offset
-        elif negative is ZERO:
-            left, relation, right = (positive, ">", ZERO) if offset == -1 else (positive, ">=", negative - offset)
-        elif positive is ZERO or offset < 0:
-            left, relation, right = negative, "<", positive + offset + 1
-        else:
-            left, relation, right = negative, "<=", positive + offset
-        return f"{self.at(_SUM, left)} {relation} {self.at(_SUM, right)}"
+def _spell(expr: Expr) -> tuple[str, int]:
+    if isinstance(expr, Symbol):
+        return expr.name, _ATOM
+    match expr.op, expr.args:
+        case "constant" | "sum", _:
+            return _sum(expr)
+        case "ge" | "eq" | "ne", (operand,):
+            return _comparison(expr.op, operand), _COMPARISON
+        case "div" | "mod", (dividend, divisor):
+            return _division(expr.op, dividend, divisor)
+        case "and" | "or", parts:
+            texts = (_at(_COMPARISON, part) for part in sorted(parts, key=_reading_order))
+            return f" {expr.op} ".join(texts), _AND if expr.op == "and" else _OR
+        case "bitand" | "bitor" | "bitxor", parts:
+            texts = (_at(_ATOM, part) for part in sorted(parts, key=_reading_order))
+            return f" {_INFIX[expr.op]} ".join(texts), _BITWISE
+        case "pow2", (exponent,):
+            return f"1 << {_at(_ATOM, exponent)}", _BITWISE
+        case "load", (buffer, index):
+            return f"{_at(_ATOM, buffer)}[{_at(_OR, index)}]", _ATOM
+        case "max", (first, second) if first + second is ZERO:
+            return _call("abs", min(first, second, key=lambda side: sum(k < 0 for k in side.terms.values())))
+        case "min" | "max", parts:
+            return _call(expr.op, *sorted(parts, key=_reading_order))
+    return _call(expr.op, *expr.args)
+
+
+def _sum(expr: Expr) -> tuple[str, int]:
+    terms = sorted(_factored(expr), key=lambda term: _term_key(*term))
+    if expr.offset or not terms:
+        leads = expr.offset > 0 and all(k < 0 for _, k in terms)
+        terms.insert(0 if leads else len(terms), ((), expr.offset))
+    text = ""
+    for monomial, k in terms:
+        # `a - b // c` needs no parentheses, but `2*(b // c)` and `-(b // c)` do.
+        alone = len(monomial) == 1 and abs(k) == 1 and (k > 0 or bool(text))
+        factors = [_at(_PRODUCT if alone else _ATOM, atom) for atom in sorted(monomial, key=_factor_key)]
+        sign = (" - " if k < 0 else " + ") if text else "-" * (k < 0)
+        text += sign + "*".join([str(abs(k))] * (abs(k) != 1 or not factors) + factors)
+    return text, _SUM if len(terms) > 1 or text[0] == "-" else _PRODUCT if expr.terms else _ATOM
+
+
+def _division(op: str, dividend: Expr, divisor: Expr) -> tuple[str, int]:
+    power = exact_quotient(divisor, divisor.content)
+    if op == "div" and power and power.op == "pow2" and divisor.content.bit_count() == 1:
+        return f"{_at(_ATOM, dividend)} >> {_at(_ATOM, power.args[0] + divisor.content.bit_length() - 1)}", _BITWISE
+    rounds_up = all(dividend.terms.get(monomial) == k for monomial, k in divisor.terms.items())
+    if op == "div" and rounds_up and dividend.offset == divisor.offset - 1:
+        return _call("cdiv", dividend - divisor + 1, divisor)
+    return f"{_at(_ATOM, dividend)} {_INFIX[op]} {_at(_ATOM, divisor)}", _PRODUCT
+
+
+def _comparison(op: str, operand: Expr) -> str:
+    positive = polynomial({monomial: k for monomial, k in operand.terms.items() if k > 0})
+    negative, offset = positive - operand + operand.offset, operand.offset
+    if op != "ge":
+        left, relation, right = positive, "==" if op == "eq" else "!=", negative - offset
+    elif negative is ZERO:
+        left, relation, right = (positive, ">", ZERO) if offset == -1 else (positive, ">=", negative - offset)
+    elif positive is ZERO or offset < 0:
+        left, relation, right = negative, "<", positive + offset + 1
+    else:
+        left, relation, right = negative, "<=", positive + offset
+    return f"{_at(_SUM, left)} {relation} {_at(_SUM, right)}"

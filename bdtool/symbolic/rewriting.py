@@ -135,12 +135,21 @@ def facts_of(condition: Expr) -> tuple[Expr, ...]:
     facts: list[Expr] = []
     for part in logic.conjuncts(condition):
         if part.op == "ge":
-            facts.append(part.args[0])
+            facts += _lower_bounds(part.args[0])
         elif part.op == "eq":
             facts += (part.args[0], -part.args[0])
         elif part.op == "ne":
             facts += [side - 1 for side in (part.args[0], -part.args[0]) if side.lo >= 0]
     return tuple(facts)
+
+
+def _lower_bounds(fact: Expr) -> list[Expr]:
+    """The fact, and what it says of each operand of a minimum in it."""
+    for atom in fact.factors:
+        k = fact.terms.get((atom,), 0)
+        if atom.op == ("min" if k > 0 else "max") and k:
+            return [fact, *(fact + k * (operand - atom) for operand in atom.args)]
+    return [fact]
 
 
 class _Knowledge:
