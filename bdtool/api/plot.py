@@ -1,0 +1,54 @@
+"""`plot`: a page that shows what each program of a launch touches."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from bdtool.analysis import analyze_function
+from bdtool.api.inputs import GridLike, IRLike, LaunchLike, Selection, load
+from bdtool.api.sizes import Sizes, buffer_sizes
+from bdtool.api.trace import launched_function
+from bdtool.descriptor.launch import Grid, Number, parse_triple
+from bdtool.descriptor.model import Kernel
+from bdtool.ir.diagnostics import InputError
+from bdtool.reports.plot import render_page, unknowns_of
+from bdtool.targets.bounds import check_launch
+
+
+def plot(
+    ir: IRLike,
+    *,
+    args: Mapping[str, Number] | Mapping[int, Number] | None = None,
+    grid: GridLike | None = None,
+    launch: LaunchLike | None = None,
+    function: str | None = None,
+    implicit_args: int | None = None,
+    sizes: Sizes | None = None,
+    pid: GridLike | None = None,
+) -> str:
+    """One self-contained HTML page. It opens on `pid`, or else on the program of the first finding, or the first."""
+    file = load(ir)
+    bound = launched_function(file, Selection(args, grid, launch, function, implicit_args))
+    kernel = analyze_function(*bound).kernel
+    programs = _require_launch(kernel)
+    (by_position,) = buffer_sizes(file.source, [bound], sizes)
+    obligations = check_launch(kernel, analyze_function(*bound, watch_overflow=True).kernel, by_position)
+    witnessed = next((each.witness.pid for each in obligations if each.witness), 0)
+    first = parse_triple(witnessed if pid is None else pid, "the program id", 0)
+    if any(at >= size for at, size in zip(first, programs, strict=True)):
+        raise InputError(None, f"there is no program {first} in a grid of {programs}")
+    return render_page(kernel, obligations, by_position, first)
+
+
+def _require_launch(kernel: Kernel) -> Grid:
+    """The grid. Without an index buffer's values only some accesses are left out, so those are not required."""
+    grid, descriptors = kernel.bindings.grid, filter(None, (access.descriptor for access in kernel.accesses))
+    unknowns = {symbol for descriptor in descriptors for symbol in unknowns_of(kernel, descriptor)}
+    unbound = sorted((symbol for symbol in unknowns if symbol.role == "argument"), key=lambda symbol: symbol.rank)
+    needed = [f"--arg {symbol.name}=VALUE" for symbol in unbound]
+    if needed or not grid:
+        options = " ".join(["--grid X,Y,Z"] * (not grid) + needed)
+        raise InputError(
+            kernel.span, f"`{kernel.name}` needs a launch to be drawn", f"give --launch FILE, or {options}"
+        )
+    return grid

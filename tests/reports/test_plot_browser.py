@@ -1,0 +1,219 @@
+"""The page in Chromium, against the interpreter."""
+
+import json
+import random
+import shutil
+
+import pytest
+
+import bdtool
+from bdtool import symbolic
+from bdtool.descriptor.model import Descriptor, Dim
+from bdtool.interpreter.memory import address_of
+from bdtool.ir.source import Source
+from bdtool.ir.types import I32
+from bdtool.reports.plot_lanes import lanes_record
+from bdtool.targets.search import value_at
+from tests.support import SAMPLES
+from tests.targets import test_bounds_search as expressions
+from tests.targets.edges import matmul_launch
+
+sync_api = pytest.importorskip("playwright.sync_api")
+
+MATMUL = SAMPLES / "matmul.ttir"
+
+ACTIVE_LANES = """pid => {
+  view.pid = pid;
+  return buffers.flatMap(({ buffer, accesses }) => accesses.filter((each) => each.lanes).map((each) => {
+    const addresses = [];
+    each.walk((address, shade) => shade === Shade.masked || addresses.push(address));
+    return [each.access.line, buffer.name, addresses.join()];
+  }));
+}"""
+
+# For each element in view, the distinct colours along a line through the middle of its cell.
+CELL_COLOURS = """at => {
+  const { canvas, buffer, picture: { area, width, height } } = buffers[at];
+  const pixels = new Uint32Array(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer);
+  const cells = [];
+  for (let row = 0; row < area.rows; row++) for (let column = 0; column < area.columns; column++) {
+    const x = Math.floor(MARGIN.left + ((column + 0.5) * width) / area.columns);
+    const y = Math.floor(MARGIN.top + ((row + 0.5) * height) / area.rows);
+    const colours = new Set(pixels.subarray(y * canvas.width + x - 2, y * canvas.width + x + 2));
+    cells.push([(area.row + row) * buffer.pitch + area.column + column, [...colours]]);
+  }
+  return JSON.stringify(cells);
+}"""
+
+
+@pytest.fixture(scope="module")
+def tab():
+    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not chromium:
+        pytest.skip("there is no Chromium on PATH")
+    with sync_api.sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield browser.new_page(viewport={"width": 1360, "height": 900}, offline=True)
+        browser.close()
+
+
+@pytest.fixture
+def open_plot(tab, tmp_path):
+    """Opens pages. None may log an error or ask for anything but itself."""
+    path, seen = tmp_path / "page.html", []
+    listeners = {
+        "pageerror": lambda error: seen.append(error),
+        "console": lambda message: seen.append(message.text),
+        "request": lambda request: request.url == path.as_uri() or seen.append(request.url),
+    }
+
+    def open_(ir, **options):
+        path.write_text(bdtool.plot(ir, **options))
+        tab.goto(path.as_uri())
+        return tab
+
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    yield open_
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    assert not seen
+
+
+def assert_lanes_are_traced(page, ir, launch):
+    grid = page.evaluate("data.grid")
+    for pid in dict.fromkeys([tuple(size // 2 for size in grid), tuple(size - 1 for size in grid)]):
+        drawn = {(line, name): text for line, name, text in page.evaluate(ACTIVE_LANES, list(pid)) if text}
+        accesses = bdtool.trace(ir, launch=launch, pid=pid).accesses
+        traced = {(a.line, a.buffer): ",".join(map(str, a.offsets.tolist())) for a in accesses if a.offsets.size}
+        assert drawn == traced, (ir, pid)
+
+
+@pytest.mark.parametrize("launch", sorted(SAMPLES.glob("*.json")), ids=lambda path: path.stem)
+def test_the_lanes_are_those_that_trace_gives(open_plot, launch):
+    ir = next(path for path in SAMPLES.glob(f"{launch.stem}.*") if path != launch)
+    assert_lanes_are_traced(open_plot(ir, launch=launch), ir, launch)
+
+
+def test_the_lanes_of_the_traps_are_those_that_trace_gives(open_plot, corpus):
+    for ir in sorted((corpus / "traps").glob("*.ttir")):
+        page = open_plot(ir, launch="auto")
+        if ir.stem == "i32_product_wraps":
+            assert "An integer overflows" in page.inner_text("main")
+        else:
+            assert_lanes_are_traced(page, ir, "auto")
+
+
+def test_expressions_are_evaluated_exactly(open_plot):
+    page, cases, expected = open_plot(MATMUL, launch="auto"), [], []
+    for seed in range(150):
+        rng = random.Random(seed)
+        values = [rng.randint(-9, 9) for _ in range(6)]
+        kernel, pid = expressions.launch(4, values)
+        row, column = (expressions.index(rank, 3).index for rank in range(2))
+        offset = expressions.random_integer(rng, [pid, row, column], 2) * (2**61 - 1) % 1009  # too wide for a double
+        guard = expressions.random_condition(rng, [pid, row, column], 1)
+        dims = (Dim(column, symbolic.constant(3), "tile", 1, offset=offset), Dim(row, pid, "tile", 0, step=pid))
+        descriptor = Descriptor(expressions.TABLE, I32, 1, pid, dims, guards=(guard,))
+        cases.append([lanes_record(kernel, descriptor), [values]])
+        points = ({pid: 3, row: y, column: x} for y in range(3) for x in range(3))
+        expected.append([value_at(kernel, descriptor.address, p) for p in points if value_at(kernel, guard, p)])
+    script = """cases => JSON.parse(cases).map(([record, tables]) => {
+      const addresses = [];
+      new Lanes(record, tables).walk([3, 0, 0], (address, state) => state && addresses.push(address));
+      return addresses;
+    })"""
+    assert page.evaluate(script, json.dumps(cases)) == expected
+
+
+def test_each_element_is_painted_as_the_interpreter_touches_it(open_plot):
+    launch, size = matmul_launch(1, 1, k=40), 27 * 40 - 3
+    page = open_plot(MATMUL, launch=launch, sizes={"a": size})
+    roles = {}
+    for touch in bdtool.trace(MATMUL, launch=launch).touches:
+        if touch.op.line == page.evaluate("data.buffers[0].accesses[0].line"):
+            elements = (touch.addresses - address_of(0)) // 2
+            roles = dict.fromkeys(elements[~touch.mask].tolist(), "masked") | roles
+            roles |= {at: touch.trips if at < size else "outside" for at in elements[touch.mask].tolist()}
+
+    paints = {}
+    for element, colours in json.loads(page.evaluate(CELL_COLOURS, 0)):
+        role = roles.get(element, "untouched" if element < size else "nothing")
+        paints.setdefault(role, set()).add(colours[0] if len(colours) == 1 else "hatched")
+    assert set(paints) == {(0,), (1,), "masked", "outside"}
+    assert paints["masked"] == {"hatched"}
+    assert all(len(paint) == 1 for paint in paints.values())
+    assert len(set.union(*paints.values())) == len(paints)
+
+
+def test_stepping_through_a_million_programs(open_plot):
+    page = open_plot(MATMUL, launch=matmul_launch(1000, 1000), sizes={"c": 31995 * 63991 - 1}, pid=0)
+    number, counts = page.locator("#axes input[type=number]"), page.locator(".counts").last
+    sync_api.expect(counts).to_have_text("This program: 1 trip, 2,048 active lanes")
+    page.click("#previous")
+    sync_api.expect(number).to_have_value("999999")
+    sync_api.expect(counts).to_have_text("This program: 1 trip, 1,485 active lanes, 563 masked, 1 out of bounds")
+    page.keyboard.press("ArrowRight")
+    sync_api.expect(number).to_have_value("0")
+    number.fill("7")
+    page.click("#next")
+    sync_api.expect(number).to_have_value("8")
+    page.click("#findings button")
+    sync_api.expect(number).to_have_value("999999")
+    page.click("#play")
+    sync_api.expect(number).not_to_have_value("999999")
+    page.click("#play")
+
+
+def test_zoom_pitch_and_tooltip(open_plot):
+    page = open_plot(MATMUL, launch="auto", pid=1)
+
+    def point_at(row, column):
+        script = """([row, column]) => {
+          const { canvas, picture: { area, width, height } } = buffers[0];
+          const { x, y } = canvas.getBoundingClientRect();
+          return [x + MARGIN.left + ((column - area.column + 0.5) * width) / area.columns,
+                  y + MARGIN.top + ((row - area.row + 0.5) * height) / area.rows];
+        }"""
+        page.mouse.move(*page.evaluate(script, [row, column]))
+
+    def area():
+        return page.evaluate("buffers[0].picture.area")
+
+    whole = area()
+    page.click("#follow")
+    assert area() == {"row": 28, "rows": 40, "column": 0, "columns": 136}
+    point_at(33, 60)
+    page.mouse.down()
+    point_at(42, 79)
+    page.mouse.up()
+    assert area() == {"row": 33, "rows": 10, "column": 60, "columns": 20}
+    point_at(35, 70)
+    assert page.inner_text("#tooltip") == "a[4830]: row 35, column 70\nread, IR line 73, trip 2, lane (3, 6)"
+    page.click("#follow")
+    assert area() == whole
+    page.locator(".buffer input").first.fill("68")
+    page.keyboard.press("Enter")
+    assert area()["columns"] == 68
+
+
+def test_names_from_the_ir_stay_text(open_plot):
+    name = "</script><!--<img src=x onerror=document.title=1>&amp;$data"
+    ir = f"""tt.func @"{name}"(%a: !tt.ptr<f32> loc("{name}"), %b: !tt.ptr<f32>) {{
+      %x = tt.load %a : !tt.ptr<f32> loc("{name}":1:2)
+      %p = "other.op"(%b) {{note = "{name}"}} : (!tt.ptr<f32>) -> !tt.ptr<f32>
+      tt.store %p, %x : !tt.ptr<f32>
+      tt.return
+    }}"""
+    page = open_plot(Source(ir, name), grid=1)
+    assert page.title() == f"{name} - bdtool plot"
+    for part in ("#kernel", "#launch", ".place", ".ir"):
+        assert name in page.locator(part).first.text_content(), part
+    assert "other.op" in page.locator(".buffer:last-child .remark").inner_text()
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
+
+
+def test_a_program_with_endless_trips_is_cut_short(open_plot):
+    launch = matmul_launch(1, 1, k=2**24)
+    page = open_plot(MATMUL, launch=launch)
+    assert "more lanes than the page draws" in page.locator(".counts").first.inner_text()
