@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from bdtool.targets.search_elimination import Interval, Linear
+from bdtool.targets.search_elimination import Infeasible, Interval, Linear
 
 Box = Sequence[Interval]
 Narrowing = Iterator[tuple[int, int, int]]  # a node, and an interval that it must lie in
@@ -253,10 +253,15 @@ class PowerOfTwo(Node):
 
 @dataclass
 class Lookup(Node):
-    """An element of an index buffer. Outside `values` it is anything within `ends`."""
+    """An element of an index buffer. Outside `values` it is anything within `ends`.
+
+    Every index is `phase` plus a multiple of `stride`, as when one column of a table is read.
+    """
 
     values: Sequence[int]
     ends: Interval
+    stride: int
+    phase: int
     _extremes: dict[Interval, Interval] = field(default_factory=dict)
 
     def interval(self, box: Box) -> Interval:
@@ -264,7 +269,9 @@ class Lookup(Node):
         if first < 0 or last >= len(self.values):
             return self.ends
         if indices not in self._extremes:
-            part = self.values[first : last + 1]
+            part = self.values[first + (self.phase - first) % self.stride : last + 1 : self.stride]
+            if not part:
+                raise Infeasible
             self._extremes[indices] = min(part), max(part)
         return self._extremes[indices]
 

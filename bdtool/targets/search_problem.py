@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
@@ -103,7 +104,8 @@ class Problem:
         match expr.op, expr.args:
             case "load", (Symbol() as buffer, index) if values := self._contents(buffer):
                 ends = min(expr.lo, min(values)), max(expr.hi, max(values))
-                return self._add(nodes.Lookup((self._number(index),), values, ends))
+                stride = math.gcd(*index.terms.values()) or 1
+                return self._add(nodes.Lookup((self._number(index),), values, ends, stride, index.offset))
             case "load" | "symbol", _:
                 return self._add(nodes.Free((), (expr.lo, expr.hi)))
         operands = tuple(map(self._number, expr.args))

@@ -44,7 +44,7 @@ def random_integer(rng, leaves, depth):
             lambda: rng.choice([s.trunc_div, s.trunc_rem])(a, 2 * b + 1),
             lambda: rng.choice([s.shift_left, s.shift_right])(a, b % 3),
             lambda: s.where(random_condition(rng, leaves, depth - 1), a, b),
-            lambda: s.load(TABLE, a % 6),
+            lambda: s.load(TABLE, rng.choice([a % 6, a % 3 * 2 + 1, 4 - a % 2 * 3])),
         ]
     )()
 
@@ -73,7 +73,7 @@ def random_case(seed):
 
 def test_the_search_agrees_with_enumeration():
     statuses = []
-    for seed in [*range(400), 428, 3058]:  # the last two suggest an index outside the table
+    for seed in range(400):
         kernel, condition, ranges, points = random_case(seed)
         expected = [point for point in points if value_at(kernel, condition, point)]
         outcome = find_point(kernel, condition, ranges)
@@ -145,6 +145,14 @@ def test_a_read_past_the_values_is_no_witness_and_hides_none():
     assert (outcome.status, "table[4]" in outcome.reason) == ("undecided", True)
     with pytest.raises(Unknown):
         value_at(kernel, s.load(TABLE, pid), {pid: 4})
+
+
+def test_an_index_that_the_relaxation_puts_outside_the_table():
+    kernel, pid = launch(4, [0, 0, 0, 0, 0, 1])
+    lane = index(0, 6)
+    condition = s.less(0, s.load(TABLE, s.trunc_rem(pid + lane.index, 2 * lane.index - 3)))
+    outcome = find_point(kernel, condition, [lane])
+    assert (outcome.status, value_at(kernel, condition, outcome.point)) == ("found", 1)
 
 
 def test_running_out_of_steps_is_not_a_proof(monkeypatch):
