@@ -26,23 +26,27 @@ def _modulo(a: Array, b: Array) -> Array:
     return a % np.where(b == 0, 1, b)
 
 
+def _folded(function: Callable[[Array, Array], Array]) -> Callable[..., Array]:
+    return lambda *parts: functools.reduce(function, parts)
+
+
 _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "div": lambda a, b: a // np.where(b == 0, 1, b) * (b != 0),
     "mod": _modulo,
     "tdiv": _truncated,
     "trem": lambda a, b: _modulo(abs(a), abs(b)) * np.sign(a),
-    "min": np.minimum,
-    "max": np.maximum,
+    "min": _folded(np.minimum),
+    "max": _folded(np.maximum),
     "ge": lambda a: a >= 0,
     "eq": lambda a: a == 0,
     "ne": lambda a: a != 0,
-    "bitand": np.bitwise_and,
-    "bitor": np.bitwise_or,
-    "bitxor": np.bitwise_xor,
+    "bitand": _folded(np.bitwise_and),
+    "bitor": _folded(np.bitwise_or),
+    "bitxor": _folded(np.bitwise_xor),
     "pow2": lambda a: 1 << np.minimum(np.maximum(a, 0), 127),
     "where": lambda condition, then, otherwise: np.where(condition != 0, then, otherwise),
-    "and": lambda *parts: functools.reduce(np.logical_and, (part != 0 for part in parts)),
-    "or": lambda *parts: functools.reduce(np.logical_or, (part != 0 for part in parts)),
+    "and": _folded(lambda a, b: (a != 0) & (b != 0)),
+    "or": _folded(lambda a, b: (a != 0) | (b != 0)),
 }
 
 

@@ -25,7 +25,13 @@ from bdtool.ir.types import Type
 
 _NOISE = 2.0**-40  # what float64 may lose in a long sum, relative to its terms
 _SHRINKAGE = 2.0**-20  # a rounding difference falls by 2**-29 when float32 becomes float64
-_SUMS = ("arith.addf", "arith.subf", "tt.dot", "linalg.matmul", "linalg.batch_matmul")
+_ROUNDINGS = {
+    **dict.fromkeys(("arith.addf", "arith.subf"), "+"),
+    **dict.fromkeys(("tt.dot", "linalg.matmul", "linalg.batch_matmul"), "+*"),
+    "arith.mulf": "*",
+    "arith.divf": "/",
+    "math.fma": "f",
+}
 
 
 class AddressDifference(NamedTuple):
@@ -102,9 +108,10 @@ def _differ(a: Array, b: Array) -> Array:
     return (a != b) & ((a == a) | (b == b))
 
 
-def _summed_in(program: Program) -> set[str]:
-    types = (op.operands[-1].type for op in program.executed if op.kind in _SUMS)
-    return {(type_.element or type_).text for type_ in types}
+def _arithmetic(program: Program) -> set[tuple[str, Type]]:
+    """The kinds of arithmetic, each with its format. A new order changes neither; a narrower accumulator does."""
+    uses = ((sign, op.operands[-1].type) for op in program.executed for sign in _ROUNDINGS.get(op.kind, ""))
+    return {(sign, type_.element or type_) for sign, type_ in uses}
 
 
 class _Replay:
@@ -155,7 +162,7 @@ class Comparison:
         self.written += addresses.size
         self.not_finite += int(np.count_nonzero(~np.isfinite(a)))
         if wrong.any():
-            if _summed_in(self.latest[0]) == _summed_in(self.latest[1]):
+            if _arithmetic(self.latest[0]) == _arithmetic(self.latest[1]):
                 beyond = self._beyond_rounding(element, addresses, a, b)
                 if not beyond.any():
                     self.rounded += int(wrong.sum())

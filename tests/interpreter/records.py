@@ -61,3 +61,13 @@ def shifted_ranges(text):
 def subtractions(text):
     """For each `arith.addf`: its line, and the text with a `subf` in its place."""
     return _each_replaced(text, r"arith\.addf", lambda _: "arith.subf")
+
+
+def reprinted(path):
+    """The file as Triton prints it after parsing it, without its locations and so with other names."""
+    from triton._C.libtriton import ir, nvidia
+
+    context = ir.context()
+    ir.load_dialects(context)
+    nvidia.load_dialects(context)
+    return ir.parse_mlir_module(str(path), context).str_nodebug()
