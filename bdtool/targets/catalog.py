@@ -7,14 +7,15 @@ from collections.abc import Iterable
 from bdtool.descriptor.model import Access, Kernel
 from bdtool.ir.diagnostics import InputError
 from bdtool.symbolic import Expr, TooLarge
+from bdtool.targets.aie import CORE, MEM, SHIM, Aie
 from bdtool.targets.conditions import Prover
 from bdtool.targets.tma import Tma
 from bdtool.targets.verdict import Examination, Verdict
 from bdtool.targets.xe2d import Xe2d
 
-Target = Tma | Xe2d
+Target = Aie | Tma | Xe2d
 
-_ALL: tuple[Target, ...] = (Tma(), Xe2d())
+_ALL: tuple[Target, ...] = (SHIM, MEM, CORE, Tma(), Xe2d())
 TARGETS = {target.name: target for target in _ALL}
 
 
@@ -31,7 +32,12 @@ def judge(access: Access, kernel: Kernel, target: str, assumptions: Iterable[Exp
         return Verdict(unresolved=access.reason)
     exam = Examination(Prover(kernel, assumptions))
     try:
-        engine.examine(access, exam)
+        if isinstance(engine, Aie):
+            from bdtool.targets import aie_rules  # it brings in numpy
+
+            aie_rules.examine(access, exam, engine)
+        else:
+            engine.examine(access, exam)
         return exam.verdict()
     except TooLarge:
         return Verdict(unresolved="its expressions are too large to reason about")

@@ -34,9 +34,7 @@ _GATHER = Rule(
     "the lanes' addresses are read from memory, so they form no box",
     "load the index as a scalar, and each row as a tile of its own",
 )
-_ROW_GATHER = Rule(
-    "gather", "a gather or scatter of rows is no box, and needs compute capability 10.0", _GATHER.advice
-)
+_ROW_GATHER = Rule("gather", "a gather or scatter of rows is no box, and needs compute capability 10.0", _GATHER.advice)
 _IRREGULAR = Rule("irregular", "the lanes are not evenly spaced", "load a plain tile and permute it in registers")
 _WRAPS = Rule(
     "wraps",
@@ -121,7 +119,7 @@ def check_base(exam: Examination, rule: Rule, surface: Surface, alignment: int) 
 
 
 def surface_of(access: Access, exam: Examination, granule: int) -> Surface | None:
-    """The view, or None with the reason in `exam`, whose scope becomes the box's issues.
+    """The view, or None with the reason in `exam`, whose scope is narrowed to the box's issues.
 
     Where there is a choice, the innermost offset is made a multiple of `granule` bytes.
     """
@@ -132,8 +130,8 @@ def surface_of(access: Access, exam: Examination, granule: int) -> Surface | Non
     lanes = {dim.index for dim in tile}
     exam.scope = Scope(
         [*descriptor.loops, *(Loop(dim.index, dim.wrap) for dim in loops)],
-        all_of(part for part in (*descriptor.guards, *map(_is_valid, loops)) if lanes.isdisjoint(part.symbols)),
-    )
+        exam.scope.where,
+    ).within(*(part for part in (*descriptor.guards, *map(_is_valid, loops)) if lanes.isdisjoint(part.symbols)))
     if access.kind == "atomic" and not is_descriptor_op(access):
         exam.refuse(_ATOMIC)
     window = access.window

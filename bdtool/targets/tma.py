@@ -50,11 +50,19 @@ class Tma(NamedTuple):
         elif surface.clips and fill != "zero" and (fill != "nan" or element.kind != "float"):
             text = f"lanes out of range are filled with zero or NaN, not {fill}"
             exam.refuse(Rule("fill", text, "load with zeros, then choose the value with `tl.where`"))
-        if (boxes := math.prod(-(-axis.box // limits.max_box) for axis in surface.axes)) > 1:
+        if (boxes := math.prod(axis.box for axis in surface.axes) // math.prod(self.box(surface))) > 1:
             exam.split = f"a box is at most {limits.max_box} on each axis, so a tile takes {boxes}"
         if surface.transposed:
             exam.notes.append("the box is the tile transposed")
         return surface
+
+    def box(self, surface: Surface) -> tuple[int, ...]:
+        """The largest box that the engine takes and that divides the tile, outermost first."""
+        multiples = [1] * (len(surface.axes) - 1) + [self._granule(surface)[0]]
+        return tuple(
+            next((n for n in range(self.limits.max_box, 0, -1) if axis.box % n == 0 and n % multiple == 0), axis.box)
+            for axis, multiple in zip(surface.axes, multiples, strict=True)
+        )
 
     def _granule(self, surface: Surface) -> tuple[int, str]:
         """The alignment in elements, and in words."""

@@ -14,6 +14,8 @@ from bdtool.targets.search import Unknown, value_at
 Status = Literal["fits", "fits-if", "split", "does-not-fit", "unresolved"]
 Speller = Callable[[Expr], str]
 
+MAX_TRANSFERS = 4096  # for one access in one program, unless the caller allows more
+
 
 class Rule(NamedTuple):
     """`name` is for programs to match on. `advice` says what to change.
@@ -27,6 +29,14 @@ class Rule(NamedTuple):
     advice: str
     routine: bool = False
     hazard: str | None = None
+
+
+class Refused(Exception):
+    """One program's access cannot be transferred."""
+
+    def __init__(self, rule: Rule) -> None:
+        super().__init__(rule.text)
+        self.rule = rule
 
 
 class Breach(NamedTuple):

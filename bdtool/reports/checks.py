@@ -1,0 +1,219 @@
+"""`check`'s result for one kernel, and its three formats."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from bdtool.descriptor.model import Access, Kernel
+from bdtool.ir.diagnostics import Diagnostic
+from bdtool.ir.source import Source, Span
+from bdtool.reports.annotations import annotate
+from bdtool.reports.descriptors import Json, kernel_notes
+from bdtool.reports.presentation import Presentation
+from bdtool.reports.tables import Table
+from bdtool.symbolic import Expr
+from bdtool.targets.bounds_model import Obligation, Witness
+from bdtool.targets.verdict import Breach, Verdict
+
+_WORDS = {"fits-if": "fits if", "split": "fits when split", "does-not-fit": "does not fit"}
+STYLES = {
+    **dict.fromkeys(("fits", "fits when split", "proved"), "green"),
+    **dict.fromkeys(("fits if", "undecided", "does not fit", "unresolved"), "yellow"),
+    **dict.fromkeys(("goes wrong", "refuted"), "bold red"),
+}
+
+
+class KernelCheck(NamedTuple):
+    """`verdicts` has a list for each target, with one for each access. Without a launch there are no `obligations`.
+
+    Only a target that was `chosen` has findings: a kernel need not be meant for the others.
+    """
+
+    kernel: Kernel
+    verdicts: Mapping[str, Sequence[Verdict]]
+    obligations: Sequence[Obligation] | None
+    chosen: bool
+    assumptions: Sequence[Expr] = ()
+
+    def of(self, position: int) -> tuple[dict[str, Verdict], list[Obligation]]:
+        """What was found out about one access."""
+        verdicts = {target: each[position] for target, each in self.verdicts.items()}
+        return verdicts, [obligation for obligation in self.obligations or () if obligation.access == position]
+
+    def is_finding(self, breach: Breach) -> bool:
+        return self.chosen and breach.is_finding
+
+    @property
+    def findings(self) -> list[Diagnostic]:
+        found = []
+        for position, access in enumerate(self.kernel.accesses):
+            verdicts, obligations = self.of(position)
+            found += [obligation.diagnostic for obligation in obligations if obligation.status == "refuted"]
+            found += [
+                Diagnostic("error", access.place.span, f"on {name}, {b.describe()}", b.rule.advice, access.place.origin)
+                for name, verdict in verdicts.items()
+                for b in filter(self.is_finding, verdict.breaches)
+            ]
+        return found
+
+    @property
+    def doubts(self) -> list[Diagnostic]:
+        found = []
+        for position, access in enumerate(self.kernel.accesses):
+            verdicts, obligations = self.of(position)
+            found += [obligation.diagnostic for obligation in obligations if obligation.status == "undecided"]
+            found += [
+                Diagnostic("remark", access.place.span, f"{name}: {verdict.describe()}", origin=access.place.origin)
+                for name, verdict in verdicts.items()
+                if not verdict.fits and not any(map(self.is_finding, verdict.breaches))
+            ]
+        return found
+
+
+def counts(checks: Sequence[KernelCheck]) -> dict[str, int]:
+    found = Counter(obligation.status for check in checks for obligation in check.obligations or ())
+    return {"proved": found["proved"], "refuted": found["refuted"], "undecided": found["undecided"]}
+
+
+def _presentation(check: KernelCheck) -> Presentation:
+    verdicts = [verdict for each in check.verdicts.values() for verdict in each]
+    subjects = [breach.subject for verdict in verdicts for breach in verdict.breaches if breach.subject]
+    return Presentation(check.kernel, [*subjects, *(part for verdict in verdicts for part in verdict.conditions)])
+
+
+def _witness_json(witness: Witness | None) -> Json | None:
+    return {k: list(v) if isinstance(v, tuple) else v for k, v in witness._asdict().items()} if witness else None
+
+
+def _verdict_json(verdict: Verdict, check: KernelCheck, show: Presentation) -> Json:
+    breaches = [
+        {
+            "rule": breach.rule.name,
+            "message": breach.describe(show.text),
+            "advice": breach.rule.advice,
+            "certain": breach.certain,
+            "finding": check.is_finding(breach),
+            "witness": _witness_json(breach.witness),
+        }
+        for breach in verdict.breaches
+    ]
+    return {
+        "verdict": verdict.status,
+        "conditions": [] if breaches else [*map(show.text, verdict.conditions)],
+        "assumes": [] if breaches else [*map(show.text, verdict.assumes)],
+        "split": None if breaches else verdict.split,
+        "breaches": breaches,
+        "notes": list(verdict.notes),
+    }
+
+
+def _obligation_json(obligation: Obligation) -> Json:
+    entry: Json = {"status": obligation.status, "message": obligation.message}
+    if obligation.hint:
+        entry["hint"] = obligation.hint
+    if obligation.witness:
+        entry["witness"] = _witness_json(obligation.witness)
+    if culprit := obligation.culprit:
+        entry["culprit"] = {"line": culprit.span.line, "op": culprit.op, "source": culprit.origin}
+    return entry
+
+
+def kernel_json(check: KernelCheck) -> Json:
+    kernel, show, accesses = check.kernel, _presentation(check), []
+    for position, access in enumerate(kernel.accesses):
+        (verdicts, obligations), place = check.of(position), access.place
+        entry: Json = {"line": place.span.line, "op": place.op, "kind": access.kind, "source": place.origin}
+        entry |= {"buffer": access.descriptor.buffer.name} if access.descriptor else {"reason": access.reason}
+        entry["targets"] = {name: _verdict_json(verdict, check, show) for name, verdict in verdicts.items()}
+        accesses.append(entry | {obligation.rule: _obligation_json(obligation) for obligation in obligations})
+    assumed = [f"{value.name} >= 0" for value in kernel.non_negative]
+    assumed += map(show.text, (*kernel.assumptions, *_open(check.assumptions)))
+    return {
+        "file": kernel.span.source.name,
+        "name": kernel.name,
+        "assumptions": assumed,
+        "definitions": show.definitions,
+        "accesses": accesses,
+        "unknown_ops": [{"line": place.span.line, "op": place.op} for place in kernel.suspects],
+    }
+
+
+def _open(assumptions: Sequence[Expr]) -> list[Expr]:
+    """Those that the bound values have not settled."""
+    return [assumption for assumption in assumptions if assumption.value is None]
+
+
+def _verdict_lines(verdict: Verdict, check: KernelCheck, show: Presentation) -> tuple[str, list[str]]:
+    """The verdict in a word or three, and what explains it."""
+    word = _WORDS.get(verdict.status, verdict.status)
+    if verdict.unresolved is not None:
+        return word, [verdict.unresolved]
+    if verdict.breaches:
+        advice = dict.fromkeys(f"to fit: {breach.rule.advice}" for breach in verdict.breaches)
+        word = "goes wrong" if any(map(check.is_finding, verdict.breaches)) else word
+        return word, [*(breach.describe(show.text) for breach in verdict.breaches), *advice]
+    lines = [verdict.condition_text(show.text)] if verdict.conditions else []
+    lines += [f"when split: {verdict.split}" if lines else verdict.split] if verdict.split else []
+    return word, [*lines, *verdict.notes]
+
+
+def _obligation_lines(obligations: Sequence[Obligation]) -> Iterator[tuple[str, str, list[str]]]:
+    """One row for what is proved, and one for each of the others."""
+    if proved := [obligation for obligation in obligations if obligation.status == "proved"]:
+        yield "launch", "proved", [", and ".join(obligation.message for obligation in proved)]
+    for obligation in obligations:
+        if obligation.status != "proved":
+            culprit = obligation.culprit
+            place = [f"at line {culprit.span.line}" + f" ({culprit.origin})" * bool(culprit.origin)] if culprit else []
+            yield obligation.rule, obligation.status, [obligation.message, *place, *filter(None, [obligation.hint])]
+
+
+def _rows(check: KernelCheck, position: int, show: Presentation) -> list[tuple[str, str, list[str]]]:
+    """What was checked, how it came out, and why."""
+    (verdicts, obligations), access = check.of(position), check.kernel.accesses[position]
+    if access.descriptor is None and all(obligation.status != "refuted" for obligation in obligations):
+        return [("all", "undecided" if obligations else "unresolved", [access.reason])]
+    rows = [(name, *_verdict_lines(verdict, check, show)) for name, verdict in verdicts.items()]
+    return [*rows, *_obligation_lines(obligations)]
+
+
+def _summary(check: KernelCheck, show: Presentation) -> list[str]:
+    kernel = check.kernel
+    notes = kernel_notes(kernel._replace(assumptions=(*kernel.assumptions, *_open(check.assumptions))), show)
+    if any(verdict.assumes and not verdict.breaches for each in check.verdicts.values() for verdict in each):
+        notes.append("assuming that unbound sizes and strides are in the targets' ranges (`assumes` in --format json)")
+    if check.obligations is not None:
+        notes.append("bounds and overflow: " + ", ".join(f"{n} {status}" for status, n in counts([check]).items()))
+    return notes
+
+
+def _name(access: Access) -> str:
+    return f"{access.kind} {access.descriptor.buffer.name}" if access.descriptor else access.kind
+
+
+def kernel_table(check: KernelCheck) -> Table:
+    kernel, show, rows = check.kernel, _presentation(check), []
+    for position, access in enumerate(kernel.accesses):
+        head = [str(access.place.span.line), _name(access)]
+        for n, (what, word, lines) in enumerate(_rows(check, position, show)):
+            rows.append([*(["", ""] if n else head), what, word, "\n".join(lines)])
+    notes = _summary(check, show) if rows else ["no memory accesses"]
+    return Table(f"{kernel.name} ({kernel.span.source.name})", ("line", "access", "check", "verdict", ""), rows, notes)
+
+
+def _comments(check: KernelCheck) -> Iterator[tuple[Span, list[str]]]:
+    show, above = _presentation(check), []
+    for position, access in enumerate(check.kernel.accesses):
+        comment = []
+        for what, word, lines in _rows(check, position, show):
+            first = f"{' ' if word == 'fits if' else ': '}{lines[0]}" if lines else ""
+            comment += [f"{_name(access)}, {what}: {word}{first}", *(f"  {line}" for line in lines[1:])]
+        above.append((access.place.span, comment))
+    yield check.kernel.span, _summary(check, show)
+    yield from above
+
+
+def annotated_ir(source: Source, checks: Sequence[KernelCheck]) -> str:
+    return annotate(source, (comment for check in checks for comment in _comments(check)))

@@ -1,0 +1,159 @@
+"""The DMA engines of AMD's AIE2 and AIE2P tiles: their limits, and whether one transfer keeps them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bdtool.targets.verdict import Rule
+
+WORD = 4  # bytes
+
+WHOLE_WORDS = Rule(
+    "word",
+    "the engine moves whole 32-bit words, so each run of adjacent elements must start and end on one",
+    "pad the rows and the mask to whole words, or move a wider tile and drop the extra elements in the core",
+)
+
+
+class AieLimits(NamedTuple):
+    """`max_wrap` counts words in the innermost dimension and steps in the others; the outermost has no wrap.
+
+    `max_padding` is innermost first: words, rows, planes. `channels` is for each direction.
+    """
+
+    address_dimensions: int
+    max_wrap: int
+    max_step_words: int
+    max_length_words: int
+    buffer_descriptors: int
+    channels: int
+    memory_bytes: int | None = None
+    max_padding: tuple[int, ...] = ()
+    max_iterations: int = 64
+    max_runs: int = 256
+    queued_tasks: int = 4
+
+
+class Aie(NamedTuple):
+    """`row` is the row of the array in which the first tile of this kind is."""
+
+    name: str
+    title: str
+    row: int
+    limits: AieLimits
+
+
+SHIM = Aie("aie2-shim", "AMD AIE2 and AIE2P shim tile", 0, AieLimits(3, 1023, 1 << 20, (1 << 32) - 1, 16, 2))
+MEM = Aie(
+    "aie2-mem", "AMD AIE2 and AIE2P mem tile", 1, AieLimits(4, 1023, 1 << 17, 131071, 48, 6, 512 << 10, (63, 31, 15))
+)
+CORE = Aie("aie2-core", "AMD AIE2 and AIE2P core tile", 2, AieLimits(3, 255, 1 << 13, 16383, 16, 2, 64 << 10))
+
+
+class Transfer(NamedTuple):
+    """One task, in elements and outermost first. `repeat` replays all of it; `pad` has a before and after per size.
+
+    A fourth size is the iteration, or on a mem tile an address dimension if it is legal as one.
+    """
+
+    offset: int
+    sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    repeat: int = 1
+    pad: tuple[tuple[int, int], ...] = ()
+
+    @property
+    def elements(self) -> int:
+        return math.prod(self.sizes) * self.repeat
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The first element, and the one past the last."""
+        return self.offset, self.offset + sum((n - 1) * s for n, s in zip(self.sizes, self.strides, strict=True)) + 1
+
+    def with_rank(self, rank: int) -> Transfer:
+        """The same transfer, with dimensions of size 1 in front."""
+        more = rank - len(self.sizes)
+        pad = self.pad and ((0, 0),) * more + self.pad
+        return self._replace(sizes=(1,) * more + self.sizes, strides=(0,) * more + self.strides, pad=pad)
+
+
+def granule(width: int) -> int:
+    """The fewest elements of `width` bytes that make whole words."""
+    return WORD // math.gcd(WORD, width)
+
+
+def breach(transfer: Transfer, limits: AieLimits, width: int, buffer_elements: int | None = None) -> str | None:
+    """The first rule that the transfer breaks as it is written, or None. Dimensions count from the inside."""
+    if len(transfer.sizes) > 4:
+        return f"a transfer has at most 4 dimensions, not {len(transfer.sizes)}"
+    if min(*transfer.sizes, transfer.repeat) < 1 or min(*transfer.strides, transfer.offset) < 0:
+        return "sizes must be positive, and strides and the offset not negative"
+    if buffer_elements is not None and transfer.span[1] > buffer_elements:
+        return f"it reaches element {transfer.span[1] - 1} of a buffer of {buffer_elements}"
+    full = transfer.with_rank(4)
+    faults = [next(_faults(full, limits, width, rank), None) for rank in range(3, limits.address_dimensions + 1)]
+    return None if None in faults else faults[0]
+
+
+def _faults(transfer: Transfer, limits: AieLimits, width: int, rank: int) -> Iterator[str]:
+    """With `rank` address dimensions; what is left of the four is the iteration."""
+    sizes, strides, pad = transfer.sizes[::-1], transfer.strides[::-1], transfer.pad[::-1]
+    if transfer.offset * width % WORD or sizes[0] * width % WORD:
+        yield "the offset and the size of d0 must be whole words"
+    if strides[0] != 1 and width != WORD:
+        yield "the stride of d0 must be 1 unless elements are words"
+    for k, (size, stride) in enumerate(zip(sizes, strides, strict=True)):
+        if k and stride * width % WORD:
+            yield f"the stride of d{k} must be whole words"
+        if size > 1 and not stride and k < rank:
+            yield f"the stride of d{k} must not be 0"
+        if size > 1 and stride * width > limits.max_step_words * WORD:
+            yield f"the stride of d{k} must be at most {limits.max_step_words} words"
+    if pad or not _is_linear(sizes[:rank], strides[:rank], any_shape=limits.memory_bytes is None):
+        # The wrap of a tile's last address dimension is not stored: the length ends it.
+        for k, size in enumerate((sizes[0] * width // WORD, *sizes[1 : limits.address_dimensions - 1])):
+            if size > limits.max_wrap:
+                yield f"the size of d{k} must be at most {limits.max_wrap}" + " words" * (not k)
+    if length_of(transfer, rank) * width > limits.max_length_words * WORD:
+        yield f"the length must be at most {limits.max_length_words} words"
+    iterations = math.prod(sizes[rank:])
+    if iterations > limits.max_iterations:
+        yield f"the iteration count must be at most {limits.max_iterations}"
+    if transfer.repeat > (limits.max_runs if iterations == 1 else 1):
+        yield f"a task either iterates, or repeats at most {limits.max_runs} times"
+    for k, ends in enumerate(pad):
+        most = limits.max_padding[k] if k < len(limits.max_padding) else 0
+        scale = (width, WORD) if k == 0 else (1, 1)
+        if any(end * scale[0] % scale[1] or end * scale[0] > most * scale[1] for end in ends):
+            yield f"the padding of d{k} must be at most {most}" + " whole words" * (not k)
+
+
+def length_of(transfer: Transfer, rank: int = 3) -> int:
+    """The elements that one run streams, padding included."""
+    pad = transfer.pad or ((0, 0),) * len(transfer.sizes)
+    return math.prod([size + before + after for size, (before, after) in zip(transfer.sizes, pad, strict=True)][-rank:])
+
+
+def _is_linear(sizes: tuple[int, ...], strides: tuple[int, ...], any_shape: bool) -> bool:
+    """Whether the wraps are waived: for a plain run, and on a shim for any contiguous pattern."""
+    if strides[0] != 1:
+        return False
+    if any_shape:
+        return all(sizes[k] == 1 or strides[k] == math.prod(sizes[:k]) for k in range(1, len(sizes)))
+    return set(sizes[1:]) == {1} and set(strides[1:]) == {0}
+
+
+def as_tasks(transfer: Transfer, limits: AieLimits, most_repeats: int) -> Iterator[Transfer]:
+    """The transfer in mlir-aie's run-time form: four sizes, of which the first is always the iteration."""
+    full = transfer.with_rank(4)
+    if full.sizes[0] == 1:
+        for done in range(0, full.repeat, most_repeats):
+            yield full._replace(repeat=min(most_repeats, full.repeat - done))
+        return
+    for _ in range(full.repeat):
+        for done in range(0, full.sizes[0], limits.max_iterations):
+            sizes = (min(limits.max_iterations, full.sizes[0] - done), *full.sizes[1:])
+            yield full._replace(offset=full.offset + done * full.strides[0], sizes=sizes, repeat=1)

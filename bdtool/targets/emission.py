@@ -1,0 +1,132 @@
+"""Each access's transfers on one target, or the reason that there are none."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from bdtool.descriptor.model import Access, Kernel
+from bdtool.symbolic import Expr, TooLarge, all_of, any_of, atoms, equal, less
+from bdtool.targets.aie import Aie, granule
+from bdtool.targets.aie_plan import AiePlan, plan_transfers
+from bdtool.targets.bounds import buffer_bytes
+from bdtool.targets.catalog import Target
+from bdtool.targets.issues import BoxPlan, plan_boxes
+from bdtool.targets.programs import representatives, shape_key, unknown_data, value_in
+from bdtool.targets.search import Unknown, find_point
+from bdtool.targets.verdict import Refused, Rule
+
+_ONE_PROGRAM = "give --pid X,Y,Z"
+
+
+class Family(NamedTuple):
+    """An access in every program: `plans[values of key]`, with each offset moved by `base`."""
+
+    base: Expr
+    key: tuple[Expr, ...]
+    plans: Mapping[tuple[int, ...], AiePlan]
+
+
+class Emitted(NamedTuple):
+    """Accesses of one `phase` are in one loop. `elements` is the buffer's size in the plan's units, if it is known."""
+
+    access: Access
+    phase: int
+    plan: AiePlan | BoxPlan | Family | None = None
+    refusal: Rule | None = None
+    elements: int | None = None
+
+    @property
+    def plans(self) -> list[AiePlan | BoxPlan]:
+        return [*self.plan.plans.values()] if isinstance(self.plan, Family) else [self.plan] if self.plan else []
+
+    @property
+    def verdict(self) -> Literal["legal", "split", "illegal"]:
+        counts = (plan.per_tile if isinstance(plan, BoxPlan) else len(plan.transfers) for plan in self.plans)
+        return "illegal" if self.refusal else "split" if max(counts) > 1 else "legal"
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(note for plan in self.plans for note in plan.notes))
+
+
+class Emitter(NamedTuple):
+    """`watched` is the kernel analysed for overflow. Without a `pid`, AIE transfers are functions of the program id."""
+
+    kernel: Kernel
+    watched: Kernel
+    target: Target
+    pid: Sequence[int] | None
+    sizes: Mapping[int, int]
+    most: int
+
+    def emit(self, access: Access, phase: int) -> Emitted:
+        if access.descriptor is None:
+            return Emitted(access, phase, refusal=Rule("unresolved", f"it is unresolved: {access.reason}", ""))
+        size = buffer_bytes(self.kernel, access.descriptor.buffer.rank, self.sizes)
+        try:
+            self._check_overflow(access)
+            emitted = Emitted(access, phase, self._plan(access, size))
+            return emitted._replace(elements=None if size is None else size // emitted.plans[0].unit)
+        except Refused as refused:
+            return Emitted(access, phase, refusal=refused.rule)
+        except Unknown as unknown:
+            data = unknown_data(self.kernel, needs(access, self.target))
+            advice = f'give the "values" of `{data[0].name}` in the launch file' if data else ""
+            return Emitted(access, phase, refusal=Rule("data" if data else "unknown", unknown.args[0], advice))
+        except TooLarge:
+            return Emitted(access, phase, refusal=Rule("unresolved", "its expressions are too large", ""))
+
+    def _plan(self, access: Access, size: int | None) -> AiePlan | BoxPlan | Family:
+        if not isinstance(self.target, Aie):
+            return plan_boxes(access, self.kernel, self.target, self.pid or (0, 0, 0), self.most, size)
+        if self.pid is None:
+            return self._family(access, self.target, size)
+        return plan_transfers(access, self.kernel, self.target, self.pid, self.most, size)
+
+    def _family(self, access: Access, tile: Aie, size: int | None) -> Family:
+        descriptor = access.descriptor
+        assert descriptor
+        parts = descriptor.element.bytes // descriptor.unit
+        key = shape_key(descriptor, math.lcm(granule(descriptor.unit), parts))
+        if any(atom.op == "load" for atom in atoms(descriptor.base, *key)):
+            raise Refused(Rule("program", "what a program touches is read from memory", _ONE_PROGRAM))
+        programs = representatives(self.kernel, key)
+        if programs is None:
+            text = "more than its base depends on the program id"
+            if self.kernel.bindings.grid:
+                raise Refused(Rule("program", f"{text}, in too many ways to list", _ONE_PROGRAM))
+            raise Refused(Rule("program", text, f"give --grid X,Y,Z to list its shapes, or {_ONE_PROGRAM}"))
+        plans = {}
+        for values, program in programs.items():
+            try:
+                plan = plan_transfers(access, self.kernel, tile, program, self.most, size)
+            except Refused as refused:
+                raise Refused(refused.rule._replace(text=f"in program {program}, {refused.rule.text}")) from None
+            scale = plan.unit // descriptor.unit
+            base = value_in(self.kernel, descriptor.base, program) // scale
+            plans[values] = plan._replace(transfers=tuple(t._replace(offset=t.offset - base) for t in plan.transfers))
+        if len({plan.unit for plan in plans.values()}) > 1:
+            raise Refused(Rule("program", "its elements are aligned in some programs only", _ONE_PROGRAM))
+        return Family(descriptor.base // scale, key, plans)
+
+    def _check_overflow(self, access: Access) -> None:
+        """A descriptor holds only where nothing wraps."""
+        here = [*map(equal, self.watched.pids, self.pid or ())]
+        for narrow in self.watched.narrow_values:
+            if narrow.access != access.place or narrow.value is None:
+                continue
+            half = 1 << (narrow.bits - 1)
+            wraps = all_of([*here, narrow.matters, any_of([less(narrow.value, -half), less(half - 1, narrow.value)])])
+            if find_point(self.watched, wraps, (*narrow.loops, *narrow.lanes)).status == "found":
+                text = f"`{narrow.place.op}` on line {narrow.place.span.line} overflows i{narrow.bits}"
+                raise Refused(Rule("overflow", text, "widen an operand before that op; `bdtool check` gives a witness"))
+
+
+def needs(access: Access, target: Target) -> Iterator[Expr]:
+    """The expressions that must have values for the access to be emitted."""
+    if access.descriptor:
+        yield from access.descriptor.expressions()
+    if access.window and not isinstance(target, Aie):
+        yield from (access.window.base, *access.window.shape, *access.window.strides, *access.window.offsets)

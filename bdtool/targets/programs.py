@@ -1,0 +1,91 @@
+"""Sorts a grid's programs by the shape of an access, so that one program can stand for all that share its shape."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import product
+
+from bdtool.descriptor.model import Descriptor, Kernel
+from bdtool.symbolic import Expr, Symbol, all_of, any_of, atoms, equal, maximum, minimum, negate
+from bdtool.symbolic.expr import partition
+from bdtool.targets.search import Unknown, contents, find_point, value_at
+
+Program = tuple[int, ...]
+
+_LISTED_PROGRAMS = 256  # up to here, evaluating each is quicker than searching
+_MAX_LISTED_SHAPES = 64
+_MAX_SEARCHED_SHAPES = 9
+
+
+def unbound(exprs: Iterable[Expr]) -> list[Symbol]:
+    """The arguments and grid sizes that the expressions need, in order."""
+    found = (atom for atom in atoms(*exprs) if isinstance(atom, Symbol) and atom.role in ("argument", "grid"))
+    return sorted(found, key=lambda symbol: (symbol.role, symbol.rank))
+
+
+def unknown_data(kernel: Kernel, exprs: Iterable[Expr]) -> list[Symbol]:
+    """The index buffers that the expressions read, and whose values the launch does not give."""
+    buffers = dict.fromkeys(atom.args[0] for atom in atoms(*exprs) if atom.op == "load")
+    return [buffer for buffer in buffers if isinstance(buffer, Symbol) and contents(kernel, buffer) is None]
+
+
+def shape_key(descriptor: Descriptor, granule: int) -> tuple[Expr, ...]:
+    """Expressions of the program id. Where they agree, two programs' streams differ by a multiple of `granule`."""
+    parts = [descriptor.base % granule, *(maximum(loop.trips, 0) for loop in descriptor.loops), *descriptor.guards]
+    for dim in descriptor.dims:
+        parts += [maximum(dim.wrap, 0), dim.contribution]
+        parts += [minimum(maximum(end, 0), dim.wrap) for end in dim.valid or ()]
+    return tuple(dict.fromkeys(key for part in parts for key in _program_parts(part)))
+
+
+def _program_parts(expr: Expr) -> list[Expr]:
+    """The largest parts of the expression that mention a program id and no index."""
+    indices = [symbol for symbol in expr.symbols if symbol.role in ("loop", "lane")]
+    if not any(symbol.role == "pid" for symbol in expr.symbols):
+        return []
+    if not indices:
+        return [expr]
+    if expr.op != "sum":
+        return [part for arg in expr.args for part in _program_parts(arg)]
+    moving, fixed = partition(expr, indices)
+    return [*_program_parts(fixed), *(part for atom in moving.factors for part in _program_parts(atom))]
+
+
+def representatives(kernel: Kernel, key: Sequence[Expr]) -> dict[tuple[int, ...], Program] | None:
+    """A program for each value that the key takes on the grid; None if there are many, or they are not known."""
+    if not key:
+        return {(): (0, 0, 0)}
+    if kernel.bindings.grid is None:
+        return None
+    used = {symbol for expr in key for symbol in expr.symbols}
+    sizes = [size if pid in used else 1 for pid, size in zip(kernel.pids, kernel.bindings.grid, strict=True)]
+    try:
+        return _listed(kernel, key, sizes) if math.prod(sizes) <= _LISTED_PROGRAMS else _searched(kernel, key)
+    except Unknown:
+        return None
+
+
+def value_in(kernel: Kernel, expr: Expr, program: Sequence[int]) -> int:
+    ids = {pid: at for pid, at in zip(kernel.pids, program, strict=True) if isinstance(pid, Symbol)}
+    return value_at(kernel, expr, ids)
+
+
+def _listed(kernel: Kernel, key: Sequence[Expr], sizes: Sequence[int]) -> dict[tuple[int, ...], Program] | None:
+    found: dict[tuple[int, ...], Program] = {}
+    for backwards in product(*map(range, reversed(sizes))):
+        found.setdefault(tuple(value_in(kernel, expr, backwards[::-1]) for expr in key), backwards[::-1])
+    return found if len(found) <= _MAX_LISTED_SHAPES else None
+
+
+def _searched(kernel: Kernel, key: Sequence[Expr]) -> dict[tuple[int, ...], Program] | None:
+    found: dict[tuple[int, ...], Program] = {}
+    program: Program = (0, 0, 0)
+    while len(found) < _MAX_SEARCHED_SHAPES:
+        found[tuple(value_in(kernel, expr, program) for expr in key)] = program
+        is_new = all_of(any_of(map(negate, map(equal, key, values))) for values in found)
+        outcome = find_point(kernel, is_new)
+        if outcome.status != "found":
+            return found if outcome.status == "none" else None
+        program = tuple(value_at(kernel, pid, outcome.point) for pid in kernel.pids)
+    return None
