@@ -103,7 +103,8 @@ def with_parts(fact: Fact, parts: Sequence[Expr]) -> Fact:
 
 def joined(first: Fact, second: Fact) -> Fact:
     """A fact of the build that both have, to be filled by `with_parts`; None if they differ in more than parts."""
-    if type(first) is not type(second) or not 0 < len(parts_of(first)) == len(parts_of(second)):
+    alike = type(first) is type(second) or (isinstance(first, Expr) and isinstance(second, Expr))
+    if not (alike and 0 < len(parts_of(first)) == len(parts_of(second))):
         return None
     if isinstance(first, Window) and isinstance(second, Window) and first.padding != second.padding:
         return replace(first, padding=None)

@@ -15,7 +15,7 @@ from bdtool.dialects.affine import affine_map
 from bdtool.dialects.arith import constant_value, is_numeric_constant
 from bdtool.ir.nodes import Op
 from bdtool.ir.types import Type
-from bdtool.symbolic import TRUE, Expr, all_of, any_of, at_least, atoms, constant, equal, less, negate, total, where
+from bdtool.symbolic import Expr, all_of, any_of, at_least, atoms, constant, equal, less, negate, total, where
 from bdtool.symbolic.expr import apply, as_expr
 from bdtool.symbolic.logic import as_condition
 from bdtool.symbolic.tables import lookup
@@ -136,7 +136,7 @@ def _truncating_division(walker: Walker, op: Op) -> Fact:
     dividend, divisor = _operands(walker, op)
     facts = (divisor - 1,) if _may_assume_positive(walker, divisor) else ()
     if facts:
-        walker.assumptions[at_least(divisor, 1)] = None
+        walker.assumptions[any_of((negate(walker.path), at_least(divisor, 1)))] = None
     return (symbolic.trunc_div if op.kind == "arith.divsi" else symbolic.trunc_rem)(dividend, divisor, facts)
 
 
@@ -145,14 +145,13 @@ def _may_assume_positive(walker: Walker, divisor: Expr) -> bool:
     roles = {symbol.role for symbol in divisor.symbols}
     return (
         walker.assume
-        and walker.path is TRUE
         and "pid" in roles
-        and roles <= {"pid", "grid", "argument"}
+        and roles | {symbol.role for symbol in walker.path.symbols} <= {"pid", "grid", "argument"}
         and ("argument" in roles or walker.grid[0].value is None)
         and any(atom.op in ("min", "div") for atom in divisor.factors)
         and divisor.hi > 0
         and not symbolic.is_non_negative(divisor)
-        and not any(atom.op.startswith(("unknown", "carried", "narrow")) for atom in atoms(divisor))
+        and not any(atom.op.startswith(("unknown", "carried", "narrow")) for atom in atoms(divisor, walker.path))
     )
 
 

@@ -89,9 +89,12 @@ class _Carried:
         if walker.reason(*self._updates.values()):
             # What the last trip yields is not seen inside the loop, and may be all that is undefined.
             with suppress(TooLarge):
-                another_follows = [walker.path, less(frame.counter + 1, frame.trips)]
-                updates = {variable: assuming(update, another_follows) for variable, update in self._updates.items()}
-                self._inner_solutions = recurrences.solve(updates, frame.counter)
+                earlier = _frame(walker, frame.op, frame.trips - 1).counter
+                updates = {
+                    variable: assuming(substitute(update, {frame.counter: earlier}), [walker.path])
+                    for variable, update in self._updates.items()
+                }
+                self._inner_solutions = recurrences.solve(updates, earlier)
 
     def after(self, trips: Expr, *, inside: bool = False) -> list[Fact]:
         """The values after `trips` trips; `inside`, only as another trip starts."""

@@ -80,9 +80,10 @@ class _Evaluator:
 
 
 class Expansion(NamedTuple):
-    """Arrays with an axis for each loop and dim, outermost first; where a trip count varies, the longest is taken.
+    """Arrays with an axis for each loop and dim, outermost first; where a count varies, the longest is taken.
 
     `offsets` are in bytes from the buffer's start. `issued` marks the lanes that exist, `active` the unmasked ones.
+    A count that is not constant is taken only where the conditions outside it hold.
     """
 
     offsets: Array

@@ -87,7 +87,7 @@ class Expr:
         elif self.value is not None:
             return other * self.value
         else:
-            return _multiply(self, other)
+            return sum_of_products(((self, other),))
         if factor == 1:
             return self
         return polynomial({monomial: k * factor for monomial, k in self.terms.items()}, self.offset * factor)
@@ -291,17 +291,19 @@ def from_terms(terms: Terms) -> Expr:
     return polynomial(terms, offset)
 
 
-def _multiply(left: Expr, right: Expr) -> Expr:
-    if len(left.terms) * len(right.terms) > 10 * MAX_TERMS:
-        raise TooLarge
-    terms: Terms = {}
-    others = with_offset(right).items()
-    for first, j in with_offset(left).items():
-        for second, k in others:
-            monomial = tuple(sorted(first + second, key=_BY_KEY))
-            if len(monomial) > MAX_DEGREE:
-                raise TooLarge
-            terms[monomial] = terms.get(monomial, 0) + j * k
+def sum_of_products(pairs: Iterable[tuple[Expr, Expr]], offset: int = 0) -> Expr:
+    """Builds no node but the result."""
+    terms: Terms = {(): offset}
+    for left, right in pairs:
+        if len(left.terms) * len(right.terms) > 10 * MAX_TERMS:
+            raise TooLarge
+        others = with_offset(right).items()
+        for first, j in with_offset(left).items():
+            for second, k in others:
+                monomial = tuple(sorted(first + second, key=_BY_KEY)) if first and second else first or second
+                if len(monomial) > MAX_DEGREE:
+                    raise TooLarge
+                terms[monomial] = terms.get(monomial, 0) + j * k
     return from_terms(terms)
 
 

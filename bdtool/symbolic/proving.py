@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import lru_cache
 
-from bdtool.symbolic.expr import INFINITY, ONE, Expr, Symbol, TooLarge, collect, constant
+from bdtool.symbolic.expr import INFINITY, ONE, Expr, Symbol, TooLarge, collect, constant, sum_of_products
 
 Facts = tuple[Expr, ...]  # each is known to be >= 0
 
@@ -52,7 +52,7 @@ class _Search:
 
         def by_bound(scale: Expr, bound: Expr, remaining: Facts) -> bool:
             # Over the integers, e >= 0 exactly when scale*(e + 1) > 0, for any positive scale.
-            return self.proves(coefficient * bound + scale * (rest + 1) - 1, remaining)
+            return self.proves(sum_of_products(((coefficient, bound), (scale, rest), (scale, ONE)), -1), remaining)
 
         for position, fact in enumerate(facts):
             k = fact.terms.get((atom,), 0)

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from bdtool.symbolic.expr import ONE, ZERO, Expr, Symbol, as_expr, atoms, polynomial, product, symbol, total
-from bdtool.symbolic.logic import maximum, minimum
-from bdtool.symbolic.rewriting import linear_in, replace_atoms, substitute
+from bdtool.symbolic.logic import less, maximum, minimum
+from bdtool.symbolic.rewriting import assuming, linear_in, replace_atoms, substitute
 
 _MAX_PERIOD = 16
 _MAX_DEGREE = 3
@@ -21,8 +21,8 @@ _TRIP = symbol("trip", "loop", -1, 0)  # unbounded, so that the identities found
 def partial_sums(term: Expr, counter: Symbol) -> Series | None:
     if counter not in term.symbols:
         return lambda count: term * count
-    term = substitute(term, {counter: _TRIP})
-    return _by_differences(term) or _by_phases(term) or _by_turning_point(term)
+    term, happens = substitute(term, {counter: _TRIP}), less(_TRIP, counter.limit or counter.hi + 1)
+    return _by_differences(term) or _by_phases(term, happens) or _by_turning_point(term)
 
 
 def _at(term: Expr, trip: Expr | int) -> Expr:
@@ -52,11 +52,12 @@ def _binomial(n: Expr, k: int) -> Expr:
     return product(n - below for below in range(k)) // math.factorial(k)
 
 
-def _by_phases(term: Expr) -> Series | None:
+def _by_phases(term: Expr, happens: Expr) -> Series | None:
     """A term with `t % p` or `t // p`: whole periods, then what there is of the last."""
     divisors = [atom.args[1].value for atom in atoms(term) if atom.op in ("mod", "div") and _TRIP in atom.symbols]
     period = math.lcm(*(divisor or 1 for divisor in divisors))
-    phases = [_at(term, period * _TRIP + phase) for phase in range(period)] if 1 < period <= _MAX_PERIOD else []
+    trips = [period * _TRIP + phase for phase in range(period)] if 1 < period <= _MAX_PERIOD else []
+    phases = [assuming(_at(term, trip), [_at(happens, trip)]) for trip in trips]
     if not (phases and (whole := _by_differences(total(phases)))):
         return None
 
