@@ -1,0 +1,49 @@
+"""A kernel's arguments, read from IR as Triton has just printed it: one op to a line."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from bdtool.capture.kernel_ir import CaptureError
+
+_KERNEL = re.compile(r"^ *tt\.func public @.*", re.MULTILINE)
+_VALUE = re.compile(r"%[\w$.-]+")
+_ARGUMENT = re.compile(r"%([\w$.-]+): (?:(!tt\.ptr|!tt\.tensordesc)<(?:tensor<)?(?:\d+x)*)?(\w+)")
+_DERIVES_POINTER = re.compile(
+    r" *(%\S+) = (?:arith\.select|tt\.(?:addptr|advance|bitcast|broadcast|expand_dims|make_tensor_\w+|reshape|splat)) "
+)
+_STORE = re.compile(r" *tt\.(?:descriptor_)?store ")
+
+
+class Argument(NamedTuple):
+    """`type` is that of a scalar, or of a buffer's elements."""
+
+    name: str
+    type: str
+    is_buffer: bool
+    may_be_read: bool
+
+
+def arguments_of(text: str) -> list[Argument]:
+    header = _KERNEL.search(text)
+    if header is None:
+        raise CaptureError("its IR has no public `tt.func`")
+    body = text[header.end() :].splitlines()
+    return [
+        Argument(name, type_, bool(pointer), bool(pointer) and _may_be_read(f"%{name}", body))
+        for name, pointer, type_ in _ARGUMENT.findall(header[0])
+    ]
+
+
+def _may_be_read(pointer: str, body: list[str]) -> bool:
+    """False only if the pointer and all that is derived from it go nowhere but into stores."""
+    derived = {pointer}
+    for line in body:
+        if derived.isdisjoint(_VALUE.findall(line)):
+            continue
+        if match := _DERIVES_POINTER.match(line):
+            derived.add(match[1])
+        elif not _STORE.match(line):
+            return True
+    return False
