@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from bdtool.analysis import analyze_function
+from bdtool.api.check import SizesLike, sizes_by_position
 from bdtool.api.inputs import GridLike, IRLike, LaunchLike, Selection, load
-from bdtool.api.sizes import Sizes, buffer_sizes
 from bdtool.api.trace import launched_function
 from bdtool.descriptor.launch import Grid, Number, parse_triple
 from bdtool.descriptor.model import Kernel
@@ -23,7 +23,7 @@ def plot(
     launch: LaunchLike | None = None,
     function: str | None = None,
     implicit_args: int | None = None,
-    sizes: Sizes | None = None,
+    sizes: SizesLike | None = None,
     pid: GridLike | None = None,
 ) -> str:
     """One self-contained HTML page. It opens on `pid`, or else on the program of the first finding, or the first."""
@@ -31,7 +31,7 @@ def plot(
     bound = launched_function(file, Selection(args, grid, launch, function, implicit_args))
     kernel = analyze_function(*bound).kernel
     programs = _require_launch(kernel)
-    (by_position,) = buffer_sizes(file.source, [bound], sizes)
+    (by_position,) = sizes_by_position(file.source, [bound], sizes or {})
     obligations = check_launch(kernel, analyze_function(*bound, watch_overflow=True).kernel, by_position)
     witnessed = next((each.witness.pid for each in obligations if each.witness), 0)
     first = parse_triple(witnessed if pid is None else pid, "the program id", 0)
