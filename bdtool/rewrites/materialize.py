@@ -13,7 +13,7 @@ from bdtool.ir.nodes import Block, Value
 from bdtool.ir.types import I1, I32, I64, Type, parse_type
 from bdtool.rewrites.builder import Builder
 from bdtool.rewrites.placement import block_of, enclosing, is_visible, loop_depth
-from bdtool.symbolic import ZERO, Expr, Symbol, exact_quotient, is_non_negative, linear_in
+from bdtool.symbolic import ONE, ZERO, Expr, Symbol, exact_quotient, is_non_negative, linear_in
 from bdtool.symbolic.expr import collect, polynomial, split_multiple
 from bdtool.symbolic.logic import CONDITIONS, as_condition
 
@@ -216,7 +216,10 @@ class Materializer:
             uses = Counter(atom for monomial in expr.terms for atom in dict.fromkeys(monomial))
             # The atom of the innermost loop goes last, so that the others combine outside it.
             atom = max(uses, key=lambda atom: (_innermost_loop(atom), uses[atom]))
-            return self._sum(self.integer(atom, type_), *collect(expr, atom))
+            times, rest = collect(expr, atom)
+            if atom.op == "where" and atom not in self._integers and times.value:
+                return build.add(self.integer(rest, type_), self._choice(atom, times, type_))
+            return self._sum(self.integer(atom, type_), times, rest)
         return self._symbol(expr) if isinstance(expr, Symbol) else self._function(expr, type_)
 
     def _sum(self, value: Value, times: Expr, rest: Expr) -> Value:
@@ -250,13 +253,18 @@ class Materializer:
                 return build.binary(_BINARY[atom.op], *operands)
             return build.combine(_BINARY[atom.op], operands)
         match atom.op, atom.args:
-            case "where", (test, then, otherwise):
-                return build.select(self.condition(test), self.integer(then, type_), self.integer(otherwise, type_))
+            case "where", _:
+                return self._choice(atom, ONE, type_)
             case "pow2", (exponent,):
                 return build.binary("shli", 1, self.integer(exponent, I64))
             case "div" | "mod", (dividend, divisor):
                 return self._rounded_down(atom.op == "div", dividend, divisor)
         raise Unavailable(atom)
+
+    def _choice(self, atom: Expr, times: Expr, type_: Type) -> Value:
+        """The analysis takes a common factor out of the arms, but the IR is likelier to have them whole."""
+        test, *arms = atom.args
+        return self._build.select(self.condition(test), *(self.integer(arm * times, type_) for arm in arms))
 
     def _rounded_down(self, is_quotient: bool, dividend: Expr, divisor: Expr) -> Value:
         """The IR's division rounds toward zero. The divisor is positive."""

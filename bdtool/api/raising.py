@@ -1,0 +1,155 @@
+"""`bdtool raise`"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import get_args
+
+from bdtool.analysis import Analysis, analyze_function
+from bdtool.api.inputs import BoundFunction, GridLike, IRLike, LaunchLike, Selection, bind, load
+from bdtool.api.rewriting import conclude
+from bdtool.descriptor.launch import Bindings, Number
+from bdtool.dialects.spelling import Release, parse_release, spelling_of
+from bdtool.ir.diagnostics import Diagnostic, InputError
+from bdtool.ir.nodes import Op
+from bdtool.reports.presentation import Presentation
+from bdtool.rewrites import raise_tma
+from bdtool.rewrites.deadcode import DeadCode
+from bdtool.rewrites.editor import Editor, require_triton_ir
+from bdtool.rewrites.raising import LAST_WITH_BLOCK_POINTERS, Form, FunctionRaiser, Speller, Subject
+from bdtool.rewrites.result import Rewrite, counted
+from bdtool.symbolic import Expr, format_expr
+from bdtool.targets.assumptions import parse_assumption
+
+FORMS: tuple[Form, ...] = get_args(Form)
+
+_NOUNS = {"block-ptr": "block pointers", "descriptor": "descriptors"}
+_LONGEST_EXPRESSION = 80
+
+
+def raise_(
+    ir: IRLike,
+    *,
+    to: Form = "block-ptr",
+    triton: str | None = None,
+    assume: Sequence[str] = (),
+    args: Mapping[str, Number] | Mapping[int, Number] | None = None,
+    grid: GridLike | None = None,
+    launch: LaunchLike | None = None,
+    function: str | None = None,
+    implicit_args: int | None = None,
+    verify: bool = False,
+) -> Rewrite:
+    """Turns accesses through tensors of pointers into block pointers or tensor descriptors, where that is exact.
+
+    `assume` lists conditions on the arguments that the result may rest on. `triton` is the release to write for, if
+    the input does not show it. With `verify`, the result is run beside the input on the launch.
+    """
+    if to not in FORMS:
+        raise InputError(None, f"--to takes {' or '.join(FORMS)}, not `{to}`")
+    release = None if triton is None else parse_release(triton)
+    file, selection = load(ir), Selection(args, grid, launch, function, implicit_args)
+    require_triton_ir(file, "raise")
+    bound = bind(file, selection)
+    editor = Editor(file, [each.function for each in bound], release)
+    if release:
+        _check_release(editor, release, to)
+    conditions = [assume] if isinstance(assume, str) else assume
+    unordered = _unordered(bound) if to == "descriptor" else {}
+    raisers = [FunctionRaiser(editor, subject, to, unordered) for subject in _subjects(editor, bound, conditions)]
+    remarks = [each for raiser in raisers for each in raiser.remarks()]
+    raised, kept = sum(len(raiser.plans) for raiser in raisers), sum(len(raiser.refusals) for raiser in raisers)
+    if raised and to == "descriptor":
+        remarks += _allocator_remark(editor)
+    dead = DeadCode(editor)
+    for raiser in raisers:
+        raiser.write()
+    dead.remove()
+    summary = f"raised {raised} of {counted(raised + kept, 'access')} to {_NOUNS[to]}"
+    return conclude(
+        editor,
+        remarks,
+        rewritten=raised,
+        kept=kept,
+        summary=summary if raised + kept else "no access to raise",
+        verify=selection if verify else None,
+    )
+
+
+def _check_release(editor: Editor, release: Release, to: Form) -> None:
+    """Only new ops are written for `--triton`, so the rest of the text must suit it too."""
+    name = ".".join(map(str, release))
+    if to == "block-ptr" and release > LAST_WITH_BLOCK_POINTERS:
+        raise InputError(None, f"Triton {name} has no block pointers", "use --to descriptor")
+    if to == "descriptor" and release < raise_tma.FIRST_RELEASE:
+        raise InputError(None, f"a kernel for Triton {name} cannot make descriptors", "use --to block-ptr")
+    for function in editor.functions:
+        own, wanted = spelling_of(function.op), editor.spelling(function.op)
+        made = (op.result.type for op in function.op.walk() if op.kind == "tt.make_tensor_descriptor")
+        differs = any(
+            own.descriptor_type(t.shape, t.pointee) != wanted.descriptor_type(t.shape, t.pointee) for t in made
+        )
+        if differs or (own.release < (3, 0)) != (release < (3, 0)):
+            message = f"`{function.name}` is spelled in a way that Triton {name} does not read"
+            raise InputError(function.op.span, message, "without --triton, the result is spelled as the input is")
+
+
+def _subjects(editor: Editor, kernels: Sequence[BoundFunction], assume: Sequence[str]) -> list[Subject]:
+    """A called function is raised for any arguments, so that it is right for all its callers."""
+    _check_assumptions(kernels, assume)
+    launched = {each.function: each for each in kernels if not each.function.is_called}
+
+    def stated(analysis: Analysis) -> list[Expr]:
+        found = []
+        for text in assume:
+            with contextlib.suppress(InputError):  # it is about another kernel of the file
+                found.append(parse_assumption(text, analysis.kernel))
+        return found
+
+    return [
+        Subject(*launched[function], stated, _speller)
+        if function in launched
+        else Subject(function, function.parameters(None), Bindings(), lambda _: (), _speller)
+        for function in editor.functions
+    ]
+
+
+def _check_assumptions(kernels: Sequence[BoundFunction], assume: Sequence[str]) -> None:
+    """Each condition must be about one of the kernels at least, and not be false in its launch."""
+    analysed = [analyze_function(*each, assume=False).kernel for each in kernels] if assume else []
+    for text in assume:
+        errors = []
+        for kernel in analysed:
+            try:
+                parse_assumption(text, kernel)
+            except InputError as error:
+                errors.append(error)
+        if errors and len(errors) == len(analysed):
+            raise errors[0]
+
+
+def _speller(analysis: Analysis) -> Speller:
+    """Expressions in the kernel's own names. Names that only `analyze` would define are spelled out."""
+    presentation = cache(lambda: Presentation(analysis.kernel))
+
+    def spell(expr: Expr) -> str:
+        text = format_expr(expr)
+        text = text if len(text) <= _LONGEST_EXPRESSION else presentation().text(expr)
+        return text if len(text) <= _LONGEST_EXPRESSION else text[:_LONGEST_EXPRESSION].rpartition(" ")[0] + " ..."
+
+    return spell
+
+
+def _unordered(kernels: Sequence[BoundFunction]) -> dict[Op, str]:
+    analyses = (analyze_function(function, parameters, Bindings(), assume=False) for function, parameters, _ in kernels)
+    return {op: why for analysis in analyses for op, why in raise_tma.unordered(analysis.sites).items()}
+
+
+def _allocator_remark(editor: Editor) -> list[Diagnostic]:
+    """Nothing if the input already makes descriptors, since its launch then has an allocator."""
+    if any(op.kind == "tt.make_tensor_descriptor" for function in editor.functions for op in function.op.walk()):
+        return []
+    message = "a kernel that makes descriptors needs scratch memory on the GPU"
+    return [Diagnostic("remark", editor.file.source.name, message, "call `triton.set_allocator` before its launch")]

@@ -1,0 +1,194 @@
+"""Chooses the tensor that a box is a block of: its base and shape, and the block's offsets in it.
+
+Many choices touch the same addresses. The best leaves all that changes from trip to trip in the offsets, so that the
+tensor is described once, and has the shape that the masks name. Offsets are 32 bits wide and are checked against zero
+too, so a term moves from the base into an offset only if it fits and cannot be negative.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bdtool.rewrites.raise_box import Box, BoxAxis
+from bdtool.rewrites.raise_context import Context, loops_in
+from bdtool.symbolic import (
+    ONE,
+    TRUE,
+    ZERO,
+    Expr,
+    all_of,
+    at_least,
+    exact_quotient,
+    linear_in,
+    maximum,
+    minimum,
+    substitute,
+    total,
+    where,
+)
+from bdtool.symbolic.expr import polynomial, split_multiple
+from bdtool.targets.multiples import varies
+
+MAX_RANK = 5
+
+
+class Side(NamedTuple):
+    """An axis of the block. Without an `extent` it is not checked, and then its `offset` is never negative.
+
+    `axis` is its place in the box; None for an axis of one element, along which a loop moves the block.
+    """
+
+    size: int
+    stride: Expr
+    offset: Expr
+    extent: Expr | None
+    axis: int | None
+
+
+class View(NamedTuple):
+    """`base` is an address. The `lanes` of the box that no side covers are copies. Nothing is active unless `guard`."""
+
+    base: Expr
+    sides: tuple[Side, ...]
+    guard: Expr
+    lanes: tuple[int, ...]
+    pads_every_lane: bool  # whether the block has padding wherever the mask is false
+
+    @property
+    def block(self) -> tuple[int, ...]:
+        return tuple(side.size for side in self.sides)
+
+    @property
+    def loops(self) -> int:
+        """How many loops deep the tensor must be described."""
+        return loops_in(self.base, *(part for side in self.sides for part in (side.stride, side.extent or ZERO)))
+
+
+def view_of(context: Context, box: Box, *, may_reshape: bool) -> View:
+    reads = context.site.kind == "read"
+    sides, guards, origin = [], [box.guard], box.origin
+    for position, axis in enumerate(box.axes):
+        if axis.size > 1 and not (reads and axis.stride is ZERO):
+            side, origin = _masked_side(context, axis, position, origin)
+            sides.append(side)
+            continue
+        guards.append(axis.has_active_lane)
+        if not (reads or may_reshape):
+            sides.append(Side(1, ONE, ZERO, None, position))
+    sides = sides or [Side(1, ONE, ZERO, None, len(box.axes) - 1)]
+    for position in sorted(range(len(sides)), key=lambda k: _breadth(sides[k].stride), reverse=True):
+        if sides[position].extent is None and box.axes[sides[position].axis or 0].lo is None:
+            sides[position], origin = _moved(context, sides[position], origin, sides)
+    copies_are_masked = any(axis.stride is ZERO and axis.size > 1 and (axis.lo or axis.hi) for axis in box.axes)
+    lanes = tuple(axis.size for axis in box.axes)
+    view = View(origin, tuple(sides), all_of(guards), lanes, not (reads and copies_are_masked))
+    return _with_loop_sides(context, view) if may_reshape else view
+
+
+def _breadth(stride: Expr) -> tuple[int, int]:
+    """Orders strides so that a multiple of one comes after it."""
+    return max(map(len, stride.terms), default=0), stride.content
+
+
+def _terms(expr: Expr) -> list[Expr]:
+    return [polynomial({monomial: k}) for monomial, k in expr.terms.items()]
+
+
+def _masked_side(context: Context, axis: BoxAxis, position: int, origin: Expr) -> tuple[Side, Expr]:
+    """The side that has the axis's bounds, and the base that goes with its offset."""
+    step, hi = axis.stride * context.site.element.bytes, axis.hi
+    if axis.lo:
+        offset = -axis.lo if context.is_narrow(-axis.lo) else -minimum(maximum(axis.lo, 0), axis.size)
+        extent = offset + hi if hi else reach(context, offset, axis.size)
+    elif hi:
+        # `i < M - 64*pid` is offset 64*pid in an extent of M, if the address moves along with it.
+        in_step = [term for term in _terms(-hi) if varies(term) and (term * step).terms.keys() <= origin.terms.keys()]
+        offset = _offset_from(context, in_step)
+        extent = offset + hi
+    else:
+        return Side(axis.size, axis.stride, ZERO, None, position), origin
+    return Side(axis.size, axis.stride, offset, extent, position), origin - offset * step
+
+
+def _offset_from(context: Context, terms: Sequence[Expr]) -> Expr:
+    """As many of the terms as make an offset, those of the inner loops first."""
+
+    def will_do(offset: Expr) -> bool:
+        return context.holds(at_least(offset, 0)) and context.is_narrow(offset) and not context.values.missing(offset)
+
+    if will_do(whole := total(terms)):
+        return whole
+    offset = ZERO
+    for term in sorted(terms, key=loops_in, reverse=True):
+        # What a loop moves backwards is counted from where it ends.
+        options = (offset + term, offset + term - _at_last_trips(context, term))
+        offset = next(filter(will_do, options), offset)
+    return offset
+
+
+def _at_last_trips(context: Context, expr: Expr) -> Expr:
+    for frame in reversed(context.site.frames):
+        expr = substitute(expr, {frame.counter: frame.trips - 1})
+    return expr
+
+
+def reach(context: Context, offset: Expr, size: int) -> Expr:
+    """An extent that holds the block on every trip, and that the loops do not change if there is one."""
+    first_trips = {frame.counter: ZERO for frame in context.site.frames}
+    for farthest in (_at_last_trips(context, offset), substitute(offset, first_trips)):
+        if context.holds(at_least(farthest, offset)) and not context.values.missing(farthest):
+            return farthest + size
+    return offset + size
+
+
+def _moved(context: Context, side: Side, origin: Expr, sides: Sequence[Side]) -> tuple[Side, Expr]:
+    """An unchecked side takes from the base what moves along it: with a loop, or from one program to the next."""
+    step = side.stride * context.site.element.bytes
+    is_outermost = all(_breadth(other.stride) <= _breadth(side.stride) for other in sides)
+
+    def moves_along(term: Expr) -> bool:
+        by_blocks = term.content == side.size or (is_outermost and term.content % side.size == 0)
+        return varies(term) and (by_blocks or loops_in(term) > 0)
+
+    offset = _offset_from(context, list(filter(moves_along, _terms(split_multiple(origin, step)[0]))))
+    return side._replace(offset=side.offset + offset), origin - offset * step
+
+
+def _with_loop_sides(context: Context, view: View) -> View:
+    """A loop that moves the base evenly, along none of the block's axes, gets an axis of its own."""
+    width = context.site.element.bytes
+    while 0 < view.loops > view._replace(base=ZERO).loops and len(view.sides) < MAX_RANK:
+        counter = context.site.frames[view.loops - 1].counter
+        line, index = linear_in(view.base, counter), context.values.loop_line(counter)
+        stride = line and exact_quotient(line[0], width)
+        if not stride or not index or stride.hi <= 0 or loops_in(stride):
+            break
+        if index[0].value is None:  # the loop's own index then saves a division
+            stride = exact_quotient(stride, index[0]) or stride
+        side, base = _moved(context, Side(1, stride, ZERO, None, None), view.base, ())
+        if counter in base.symbols:
+            break
+        view = view._replace(base=base, sides=(side, *view.sides))
+    return view
+
+
+def with_guard_in_bounds(context: Context, view: View) -> View:
+    """For a block pointer: where the guard fails, one side is empty, or the block lies before its start."""
+    if context.holds(view.guard):
+        return view._replace(guard=TRUE)
+    sides = list(view.sides)
+    position = next((k for k, side in enumerate(sides) if side.extent), 0)
+    side = sides[position]
+    extent = side.extent or reach(context, side.offset, side.size)
+    if loops_in(view.guard) <= view.loops:
+        sides[position] = side._replace(extent=where(view.guard, extent, ZERO))
+    else:
+        sides[position] = side._replace(extent=extent, offset=where(view.guard, side.offset, ZERO - side.size))
+    return view._replace(sides=tuple(sides), guard=TRUE)
+
+
+def inner_first(view: View) -> list[int]:
+    """The sides by their strides, the one that is likeliest to be contiguous first."""
+    strides = [side.stride for side in view.sides]
+    return sorted(range(len(strides)), key=lambda k: (strides[k] is ZERO, _breadth(strides[k]), -k))
