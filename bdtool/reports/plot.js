@@ -6,7 +6,8 @@ const view = { pid: [...data.pid], follow: false, picked: null, timer: null };
 const PLAY_MILLISECONDS = 350;
 
 const byId = (id) => document.getElementById(id);
-const counted = (count, noun) => `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+const grouped = (count) => count.toLocaleString("en-US");
+const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 const coordinates = (numbers) => (numbers.length === 1 ? `${numbers[0]}` : `(${numbers.join(", ")})`);
 const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
 
@@ -76,11 +77,12 @@ class AccessView {
     this.trips = trips;
     this.node.classList.toggle("picked", view.picked === this);
     if (!this.lanes) return;
+    const [inside, masked, outside] = [Shade.active, Shade.masked, Shade.outside].map((shade) => counts[shade]);
     const parts = [
-      `This program: ${counted(trips, "trip")}, ${counted(counts[Shade.active] + counts[Shade.outside], "active lane")}`,
-      counts[Shade.masked] && `, ${counts[Shade.masked].toLocaleString("en-US")} masked`,
-      counts[Shade.outside] && ", ",
-      counts[Shade.outside] && element("b", { textContent: `${counts[Shade.outside].toLocaleString("en-US")} out of bounds` }),
+      `This program: ${counted(trips, "trip")}, ${counted(inside + outside, "active lane")}`,
+      masked && `, ${grouped(masked)} masked`,
+      outside && ", ",
+      outside && element("b", { textContent: `${grouped(outside)} out of bounds` }),
       unknown && ". Lanes that depend on an index outside its buffer are left out",
       truncated && ". It has more lanes than the page draws: these are the first",
     ];
@@ -134,13 +136,13 @@ class BufferView {
   // The whole buffer, with a margin of rows for the lanes that fall off its ends; or the part that is zoomed to.
   area(span) {
     const { buffer } = this;
-    const rows = Math.max(1, buffer.bytes === null ? span.bottom + 1 : Math.ceil(buffer.bytes / buffer.cell / buffer.pitch));
+    const { bytes, cell, pitch } = buffer;
+    const rows = Math.max(1, bytes === null ? span.bottom + 1 : Math.ceil(bytes / cell / pitch));
     const margin = Math.ceil(rows / 12);
     [buffer.topRow, buffer.bottomRow] = [span.top < 0 ? -margin : 0, rows + margin - 1];
-    const whole = { top: buffer.topRow, bottom: buffer.bottomRow, left: 0, right: buffer.pitch - 1 };
-    const pad = (first, last) => Math.ceil((last - first + 1) / 8);
-    const [down, across] = [pad(span.top, span.bottom), pad(span.left, span.right)];
-    const around = { top: span.top - down, bottom: span.bottom + down, left: span.left - across, right: span.right + across };
+    const whole = { top: buffer.topRow, bottom: buffer.bottomRow, left: 0, right: pitch - 1 };
+    const [x, y] = [span.right - span.left, span.bottom - span.top].map((extent) => Math.ceil((extent + 1) / 8));
+    const around = { top: span.top - y, bottom: span.bottom + y, left: span.left - x, right: span.right + x };
     const wanted = this.zoom ?? (view.follow && span.top <= span.bottom ? around : whole);
     const [top, bottom] = [wanted.top, wanted.bottom].map((row) => clamp(row, whole.top, whole.bottom));
     const [left, right] = [wanted.left, wanted.right].map((column) => clamp(column, whole.left, whole.right));
@@ -157,7 +159,8 @@ class BufferView {
     const selection = this.node.querySelector(".selection");
     let start = null;
     const dragged = (event) => start && Math.hypot(event.offsetX - start.x, event.offsetY - start.y) > 4;
-    const corners = ({ offsetX, offsetY }) => [Math.min, Math.max].map((end) => [end(start.x, offsetX), end(start.y, offsetY)]);
+    const corners = ({ offsetX, offsetY }) =>
+      [Math.min, Math.max].map((end) => [end(start.x, offsetX), end(start.y, offsetY)]);
     canvas.onpointerdown = (event) => {
       start = { x: event.offsetX, y: event.offsetY };
       canvas.setPointerCapture(event.pointerId);
@@ -227,7 +230,7 @@ function step(direction) {
 function addControls() {
   data.grid.forEach((size, axis) => {
     if (axis && size === 1) return;
-    const node = instantiate("axis", { code: `pid_${"xyz"[axis]}`, span: `of ${size.toLocaleString("en-US")}` });
+    const node = instantiate("axis", { code: `pid_${"xyz"[axis]}`, span: `of ${grouped(size)}` });
     axisInputs[axis] = [...node.querySelectorAll("input")];
     for (const input of axisInputs[axis]) {
       input.max = size - 1;
@@ -257,7 +260,8 @@ function addControls() {
 
 function addContent() {
   byId("kernel").textContent = data.kernel;
-  byId("launch").textContent = [data.file, `grid ${data.grid.join(" \u00d7 ")}`, data.scalars].filter(Boolean).join(" \u00b7 ");
+  const launch = [data.file, `grid ${data.grid.join(" \u00d7 ")}`, data.scalars];
+  byId("launch").textContent = launch.filter(Boolean).join(" \u00b7 ");
   byId("notes").textContent = data.notes.join("\n");
   byId("ramp").style.background = `linear-gradient(90deg, ${RAMP.map((colour) => `rgb(${colour})`)})`;
   for (const { message, pid } of data.findings) {

@@ -4,7 +4,7 @@
 const Shade = { none: 0, masked: 1, faded: 2, active: 3, outside: 4 };
 const RAMP = [[66, 72, 186], [41, 128, 214], [23, 170, 170], [96, 194, 96], [226, 196, 48]];
 const MARGIN = { left: 46, top: 18, right: 12, bottom: 8 };
-const HEIGHT = { least: 96, most: 320 };
+const HEIGHT = { row: 5, least: 96, most: 320 };
 const MAX_CELL = 30; // pixels
 const RING = 8; // its radius in pixels
 
@@ -29,8 +29,8 @@ class Picture {
     const room = canvas.clientWidth - MARGIN.left - MARGIN.right;
     // Cells are square unless that would make the picture too flat or too tall.
     this.width = clamp(room, 1, area.columns * MAX_CELL);
-    const squareHeight = (area.rows * this.width) / area.columns;
-    this.height = Math.ceil(clamp(squareHeight, Math.min(HEIGHT.least, area.rows * MAX_CELL), HEIGHT.most));
+    const rowHeight = clamp(Math.max(this.width / area.columns, HEIGHT.least / area.rows), HEIGHT.row, MAX_CELL);
+    this.height = Math.min(Math.ceil(area.rows * rowHeight), HEIGHT.most);
     this.ratio = window.devicePixelRatio;
     this.across = Math.min(area.columns, Math.ceil(this.width));
     this.down = Math.min(area.rows, this.height);
@@ -40,7 +40,7 @@ class Picture {
     [this.owners, this.trips, this.lanes] = [0, 0, 0].map(() => new Uint32Array(bins));
   }
 
-  // A lane above or below the buffer's margins is drawn on their edge.
+  // An active lane above or below the buffer's margins is drawn on their edge.
   mark(address, bytes, shade, owner, trip, lane) {
     const { pitch, cell, topRow, bottomRow } = this.buffer;
     const { area, across, down, shades } = this;
@@ -48,7 +48,7 @@ class Picture {
     for (let extra = Math.floor((address + bytes - 1) / cell) - first; extra >= 0; extra--) {
       const row = Math.floor((first + extra) / pitch);
       const x = first + extra - row * pitch - area.column;
-      const y = clamp(row, topRow, bottomRow) - area.row;
+      const y = (shade === Shade.masked ? row : clamp(row, topRow, bottomRow)) - area.row;
       if (x < 0 || x >= area.columns || y < 0 || y >= area.rows) continue;
       const bin = Math.floor((y * down) / area.rows) * across + Math.floor((x * across) / area.columns);
       if (shade < shades[bin]) continue;

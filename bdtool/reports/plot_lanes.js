@@ -119,7 +119,8 @@ class Lanes {
       const [base, mask] = [this.nodes[outer.address](), Number(this.nodes[outer.mask]() ?? NaN)];
       const start = base === null ? NaN : Number(base + origin);
       for (let i = 0; i < offsets.length; i++, lane++) {
-        const [address, state] = [start + offsets[i], mask === MASKED || masks[i] === MASKED ? MASKED : mask * masks[i]];
+        const address = start + offsets[i];
+        const state = mask === MASKED || masks[i] === MASKED ? MASKED : mask * masks[i];
         if (state === MASKED || !Number.isNaN(address + state)) visit(address, state, result.trips, lane);
         else result.unknown = true;
       }

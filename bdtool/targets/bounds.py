@@ -87,7 +87,13 @@ def _known(kernel: Kernel, expr: Expr | None, point: Point) -> int | None:
 def _find_outside(kernel: Kernel, where: Expr, value: Expr, lo: int, hi: int | None, space: Sequence[Loop]) -> Outcome:
     """A point at which `where` holds and the value is below `lo` or above `hi`."""
     outside = any_of([less(value, lo), *([] if hi is None else [less(hi, value)])])
-    return find_point(kernel, all_of([where, outside]), space)
+    try:
+        outcome = find_point(kernel, all_of([where, outside]), space)
+        if outcome.status == "found":
+            value_at(kernel, value, outcome.point)  # intervals may have dropped an unbound value from the condition
+    except Unknown as unknown:
+        return Outcome("undecided", {}, *unknown.args)
+    return outcome
 
 
 def _undecided(obligation: Obligation, reason: str, hint: str | None = None) -> Obligation:
@@ -129,10 +135,10 @@ def _out_of_bounds(
     assert address is not None
     declared = kernel.arguments[descriptor.buffer.rank].type.pointee.bytes
     if width == declared and not address % width:
-        what, extent = f"element {address // width}", f"{(size or 0) // width} elements"
+        what, count, noun = f"element {address // width}", (size or 0) // width, "element"
     else:
-        what, extent = f"bytes {address} to {address + width - 1}", f"{size} bytes"
-    fault = "before its start" if address < 0 else f"which has {extent}"
+        what, count, noun = f"bytes {address} to {address + width - 1}", size or 0, "byte"
+    fault = "before its start" if address < 0 else f"which has {count} {noun}{'s' * (count != 1)}"
     return f"out of bounds: {witness} {_VERBS[blank.kind]} {what} of `{blank.buffer}`, {fault}"
 
 

@@ -2,7 +2,7 @@
 
 Branch and bound. In each box, intervals are propagated, and what is linear goes to Fourier-Motzkin elimination. That
 either empties the box or suggests a point. If the condition is false there, the box is cut at the operation that the
-linear view got wrong. Nothing is enumerated, so the time follows the condition's shape and not the grid's size.
+linear view got wrong. So the time follows the condition's shape, and not the grid's size.
 """
 
 from __future__ import annotations
@@ -12,16 +12,7 @@ from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from bdtool.descriptor.model import Kernel, Loop
-from bdtool.symbolic import (
-    FALSE,
-    Expr,
-    Symbol,
-    TooLarge,
-    assuming,
-    atoms,
-    conjuncts,
-    evaluate,
-)
+from bdtool.symbolic import FALSE, Expr, Symbol, TooLarge, assuming, atoms, conjuncts, evaluate
 from bdtool.targets.search_elimination import Infeasible, Interval, solve
 from bdtool.targets.search_nodes import Box, Cut, Lookup, fixed, halve_narrowest
 from bdtool.targets.search_problem import Problem

@@ -80,13 +80,16 @@ def open_plot(tab, tmp_path):
     assert not seen
 
 
+def traced_lanes(ir, launch, pid):
+    accesses = bdtool.trace(ir, launch=launch, pid=pid).accesses
+    return {(a.line, a.buffer): ",".join(map(str, a.offsets.tolist())) for a in accesses if a.offsets.size}
+
+
 def assert_lanes_are_traced(page, ir, launch):
     grid = page.evaluate("data.grid")
     for pid in dict.fromkeys([tuple(size // 2 for size in grid), tuple(size - 1 for size in grid)]):
         drawn = {(line, name): text for line, name, text in page.evaluate(ACTIVE_LANES, list(pid)) if text}
-        accesses = bdtool.trace(ir, launch=launch, pid=pid).accesses
-        traced = {(a.line, a.buffer): ",".join(map(str, a.offsets.tolist())) for a in accesses if a.offsets.size}
-        assert drawn == traced, (ir, pid)
+        assert drawn == traced_lanes(ir, launch, pid), (ir, pid)
 
 
 @pytest.mark.parametrize("launch", sorted(SAMPLES.glob("*.json")), ids=lambda path: path.stem)

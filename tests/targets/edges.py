@@ -80,9 +80,8 @@ def matmul_launch(down, across, k=1000):
     return _launch([down * across], (m * k, k * n, m * n), (m, n, k, k, n, n))
 
 
-def attention_launch(tiles, batches, heads):
-    """For samples/attention_causal.ttir: `tiles` programs for each head of each batch."""
-    length = 64 * tiles - 7
+def attention_launch(length, batches, heads):
+    """For samples/attention_causal.ttir."""
     rows = batches * heads * length
     scalars = (0.125, heads, length, 64 * heads * length, 64 * length, 64)
-    return _launch([tiles, batches * heads], (*[64 * rows] * 4, 2 * rows), scalars)
+    return _launch([-(-length // 64), batches * heads], (*[64 * rows] * 4, 2 * rows), scalars)

@@ -70,6 +70,19 @@ def test_a_finding_names_the_lane_and_the_python_line():
     )
 
 
+def test_a_lane_that_straddles_the_end_is_a_finding():
+    ir = """tt.func @f(%bytes: !tt.ptr<i8>) {
+      %pid = tt.get_program_id x : i32
+      %byte = tt.addptr %bytes, %pid : !tt.ptr<i8>, i32
+      %word = tt.bitcast %byte : !tt.ptr<i8> -> !tt.ptr<i32>
+      %value = tt.load %word : !tt.ptr<i32>
+      tt.return
+    }"""
+    checked = Checked(ir, grid=4)
+    assert statuses(checked.obligations({0: 7})) == ["proved", "proved"]
+    assert checked.obligations({0: 6})[0].message.endswith("reads bytes 3 to 6 of `bytes`, which has 6 bytes")
+
+
 def test_a_negative_address_is_a_finding_whatever_the_size():
     finding, _ = rows(WIDE, 5, None, row0=-1, pitch=10, rows=5)
     assert (finding.status, finding.witness.pid, finding.witness.address) == ("refuted", (0, 0, 0), -10)
@@ -98,6 +111,7 @@ def test_the_first_op_to_overflow_is_the_one_named():
     [
         (5, None, {"row0": 0, "pitch": 10, "rows": 5}, "give --size src=ELEMENTS"),
         (5, 50, {"row0": 0, "rows": 5}, "give --arg pitch=VALUE"),
+        (5, 0, {"row0": 0, "rows": 5}, "give --arg pitch=VALUE"),
         (None, 50, {"row0": 0, "pitch": 10, "rows": 6}, "give --grid X,Y,Z"),
     ],
 )
@@ -142,7 +156,7 @@ def test_an_unresolved_access_is_undecided():
     [
         ("matmul", matmul_launch(1003, 997)),
         ("matmul_wrapped", matmul_launch(1003, 997)),
-        ("attention_causal", attention_launch(100, 100, 50)),
+        ("attention_causal", attention_launch(6393, 100, 50)),
     ],
 )
 def test_a_huge_grid_takes_a_few_boxes(sample, launch, monkeypatch):
