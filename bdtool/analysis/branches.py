@@ -7,13 +7,15 @@ from collections.abc import Sequence
 from bdtool.analysis.facts import Fact, Site, parts_of
 from bdtool.analysis.walker import CannotFollow, Walker, describe, is_followed, require, visits
 from bdtool.dialects.control import branches, yielded
+from bdtool.dialects.reader import op_error
 from bdtool.dialects.syntax import DEFINITIONS, UNREAD
 from bdtool.dialects.tt import MEMORY_KINDS
 from bdtool.ir.nodes import Block, Op, Region, Value
 from bdtool.ir.types import I1, UNKNOWN, Type
-from bdtool.symbolic import TRUE, Expr, TooLarge, all_of, any_of, negate
+from bdtool.symbolic import TRUE, Expr, TooLarge, any_of, negate
 
 MAX_CALL_DEPTH = 64
+MAX_CALLS = 20_000  # counting a call once for each way to it
 
 _Edge = tuple[Expr, list[Fact]]  # the condition of taking it, and the values that it passes
 _HARMLESS = ("tensormap_fenceproxy_acquire", "ttg.local_alloc", "ttg.local_store", "ttg.warp_specialize")
@@ -78,7 +80,7 @@ def run_region(walker: Walker, region: Region, arguments: Sequence[Fact]) -> lis
         if not last.successors:
             exits.append((reached, [walker.fact(value) for value in last.operands]))
         for (target, values), taken in zip(last.successors, _edge_conditions(walker, last), strict=True):
-            incoming.setdefault(target, []).append((all_of((reached, taken)), [*map(walker.fact, values)]))
+            incoming.setdefault(target, []).append((walker.both(reached, taken), [*map(walker.fact, values)]))
     if cycles:
         walker.memory.close_loop(first_read)
     # What is left is unreachable, or reached by a terminator that is not known.
@@ -123,6 +125,9 @@ def _call(walker: Walker, op: Op) -> Fact | list[Fact]:
         return _unknown_op(walker, op, "is a recursive call")
     if len(walker.calls) >= MAX_CALL_DEPTH:
         return _unknown_op(walker, op, f"is more than {MAX_CALL_DEPTH} calls deep, which is the limit")
+    walker.calls_made += 1
+    if walker.calls_made > MAX_CALLS:
+        raise op_error(op, f"the kernel reaches more than {MAX_CALLS:,} calls, which is the limit")
     recurs = callee is caller or any(inner in walker.calls for inner in callee.calls)
     again = walker.unknown(f"{describe(op)} is a recursive call", I1) if recurs else TRUE
     arguments, saved = [walker.fact(value) for value in op.operands], (walker.facts, walker.calls)

@@ -198,7 +198,9 @@ class _Builder:
             parts = [rename(assuming(part, [self._site.path])) for part in parts_of(window)]
             start = next((case.offset for case in buffer_cases(parts[0]) if case.buffer is self._buffer), parts[0])
             window = window_with(window, [start, *parts[1:]])
-        return Built(descriptor._replace(dims=tuple(dims), loops=tuple(loops)).map(rename), window)
+        descriptor = descriptor._replace(dims=tuple(dims), loops=tuple(loops)).map(rename)
+        _ = descriptor.length, descriptor.address  # if these are too large, it must show here and not in a report
+        return Built(descriptor, window)
 
 
 def _cuts_at_rows(atom: Expr, index: Symbol) -> bool:

@@ -10,7 +10,7 @@ from bdtool.analysis.facts import Fact, Frame, joined, parts_of, with_parts
 from bdtool.analysis.integers import fit
 from bdtool.analysis.recurrences import Solution, Variable
 from bdtool.analysis.trip_counts import while_trips
-from bdtool.analysis.walker import Walker, describe, visits
+from bdtool.analysis.walker import CannotFollow, Walker, describe, visits
 from bdtool.dialects.affine import for_bounds
 from bdtool.dialects.control import for_parts, loop_body, while_parts, yielded
 from bdtool.ir.nodes import Op, Value
@@ -137,27 +137,28 @@ def _forget_locals(walker: Walker, loop: Op) -> None:
 def _counted(walker: Walker, op: Op, lower: Expr, upper: Expr, step: Expr, initial: Sequence[Value]) -> list[Fact]:
     body = loop_body(op)
     try:
-        trips = assuming(ceil_div(upper - lower, step), [walker.path])
-    except TooLarge as error:
-        trips = walker.unknown(walker.explain(op, error))
-    if step.hi <= 0:
-        trips = walker.unknown(f"{describe(op)} has a step that is not positive")
-    frame = _frame(walker, op, trips)
-    trip_number = ZERO if frame.counter.hi == 0 else frame.counter
+        if step.hi <= 0:
+            raise CannotFollow("has a step that is not positive")
+        frame = _frame(walker, op, assuming(ceil_div(upper - lower, step), [walker.path]))
+        trip_number = ZERO if frame.counter.hi == 0 else frame.counter
+        counted = lower + step * trip_number
+    except (CannotFollow, TooLarge) as error:
+        frame = _frame(walker, op, walker.unknown(walker.explain(op, error)))
+        trip_number = counted = frame.counter
 
     def trip(facts: list[Fact]) -> Sequence[Value]:
         _forget_locals(walker, op)
-        first_read = len(walker.memory.reads)
-        walker.run(body, [lower + step * trip_number, *facts])
-        walker.memory.close_loop(first_read)
+        walker.run(body, [counted, *facts])
         return yielded(body)
 
+    first_read = len(walker.memory.reads)
     carried = _Carried(walker, frame, body.arguments[1:], [*map(walker.fact, initial)], trip)
     if not walker.probing:
         with walker.within(TRUE, frame):
             trip(carried.after(trip_number, inside=True))
+    walker.memory.close_loop(first_read)
     _forget_locals(walker, op)
-    return carried.after(maximum(trips, 0))
+    return carried.after(maximum(frame.trips, 0))
 
 
 @visits("scf.for")
@@ -201,16 +202,17 @@ def _while(walker: Walker, op: Op) -> list[Fact]:
     reason = walker.reason(holds) or f"{describe(op)} has a trip count with no closed form"
     trips, guard = found or (walker.unknown(reason), TRUE)
 
-    # The test runs once more than the body: on trip t it is reached if the body ran on trip t - 1.
-    frame = _frame(walker, op, maximum(trips, 0) + 1)
-    reached = any_of((less(frame.counter, 1), substitute(guard, {endless.counter: frame.counter - 1})))
-    with walker.within(reached, frame):
-        test(carried.after(frame.counter))
-    frame = _frame(walker, op, trips)
-    with walker.within(substitute(guard, {endless.counter: frame.counter}), frame):
-        with walker.within(probing=True):
-            facts = test(carried.after(frame.counter))
-        walker.run(after, facts)
+    if not walker.probing:
+        # The test runs once more than the body: on trip t it is reached if the body ran on trip t - 1.
+        frame = _frame(walker, op, maximum(trips, 0) + 1)
+        reached = any_of((less(frame.counter, 1), substitute(guard, {endless.counter: frame.counter - 1})))
+        with walker.within(reached, frame):
+            test(carried.after(frame.counter))
+        frame = _frame(walker, op, trips)
+        with walker.within(substitute(guard, {endless.counter: frame.counter}), frame):
+            with walker.within(probing=True):
+                facts = test(carried.after(frame.counter))
+            walker.run(after, facts)
     walker.memory.close_loop(first_read)
     with walker.within(probing=True):
         return test(carried.after(maximum(trips, 0) if guard is TRUE else walker.unknown(reason)))

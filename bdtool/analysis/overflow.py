@@ -66,11 +66,11 @@ def _narrow_values(walker: Walker, site: Site, lost: NarrowValue) -> Iterator[Na
     seen: set[tuple[Expr, Expr]] = set()
     for expr in (site.address, *(frame.trips for frame in site.frames), *(size for _, size in site.axes)):
         _reaching(expr, all_of(plain), found, seen)
-    for position, test in enumerate(tests):
-        if any(map(_bits, atoms(test))):
-            # A lane that is off whether or not its term overflows is no concern.
-            either = any_of((plain[position], _as_computed(test)))
-            _reaching(test, all_of([*plain[:position], either, *plain[position + 1 :]]), found, seen)
+    if watched := [test for test in tests if any(map(_bits, atoms(test)))]:
+        # A lane that is off whether or not its mask overflows is no concern.
+        either = any_of((all_of(plain), all_of(map(_as_computed, tests))))
+        for test in watched:
+            _reaching(test, either, found, seen)
     for atom in sorted(found, key=lambda atom: atom.args[1].offset):
         matters = any_of(found[atom])
         value = assuming(unwrapped(atom.args[0]), [matters])

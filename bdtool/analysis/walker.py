@@ -19,7 +19,7 @@ from bdtool.symbolic import FALSE, TRUE, Expr, TooLarge, all_of, atoms, constant
 from bdtool.symbolic.expr import apply
 from bdtool.symbolic.logic import as_condition
 
-MAX_VISITS = 2_000_000  # ops, counting each once for every call that reaches it
+MAX_VISITS = 1_000_000  # ops, counting each once for every call that reaches it and every loop around it
 
 Visitor = Callable[["Walker", Op], "Fact | list[Fact]"]
 V = TypeVar("V", bound=Visitor)
@@ -72,6 +72,7 @@ class Walker:
         self.path = TRUE
         self.frames: tuple[Frame, ...] = ()
         self.calls: tuple[Op, ...] = ()
+        self.calls_made = 0
         self.probing = False
         self.sites: list[Site] = []
         self.assumptions: dict[Expr, None] = {}
@@ -162,13 +163,16 @@ class Walker:
         if not self.probing:
             self.sites.append(site._replace(frames=self.frames, path=self.path, calls=self.calls))
 
+    def both(self, first: Expr, second: Expr) -> Expr:
+        try:
+            return all_of((first, second))
+        except TooLarge:
+            return self.unknown("the conditions around it make an expression too large to follow", I1)
+
     @contextmanager
     def within(self, condition: Expr = TRUE, *frames: Frame, probing: bool = False) -> Iterator[None]:
         saved = self.path, self.frames, self.probing
-        try:
-            self.path = all_of((self.path, condition))
-        except TooLarge:
-            self.path = self.unknown("the conditions around it make an expression too large to follow", I1)
+        self.path = self.both(self.path, condition)
         self.frames += frames
         self.probing |= probing
         try:

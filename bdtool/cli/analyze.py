@@ -7,7 +7,7 @@ import click
 
 from bdtool.api.analyze import analyze
 from bdtool.api.inputs import Selection, read_source
-from bdtool.cli.batch import expand, jobs_option, run_each
+from bdtool.cli.batch import expand, jobs_option, joined, run_each
 from bdtool.cli.options import format_option, output_option, selection_options
 from bdtool.cli.output import terminal_width, write_result
 from bdtool.reports.descriptors import SCHEMA, to_json
@@ -30,13 +30,6 @@ def _analyze_file(selection: Selection, format_: str, width: int | None, path: s
     )
 
 
-def _joined(done: list[_Done], format_: str) -> str:
-    if format_ == "json":
-        return to_json({"schema": SCHEMA, "functions": [entry for each in done for entry in each.functions]}) + "\n"
-    texts = [each.text if each is done[-1] or each.text.endswith("\n") else each.text + "\n" for each in done]
-    return ("// -----\n" if format_ == "ir" else "\n").join(texts)
-
-
 @click.command("analyze")
 @click.argument("files", nargs=-1, type=click.Path(allow_dash=True), metavar="[FILE]...")
 @format_option("ir", "table", "json")
@@ -55,7 +48,9 @@ def command(
     job = partial(_analyze_file, selection, format_, terminal_width(output))
     done, failed = run_each(job, expand(files), jobs)
     if done:
-        write_result(_joined(done, format_), output)
+        functions = [entry for each in done for entry in each.functions]
+        text = joined([each.text for each in done], format_)
+        write_result(to_json({"schema": SCHEMA, "functions": functions}) + "\n" if format_ == "json" else text, output)
     for line in (line for each in done for line in each.warnings + each.unresolved * strict):
         click.echo(line, err=True)
     if failed or (strict and any(each.unresolved for each in done)):

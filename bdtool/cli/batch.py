@@ -36,6 +36,12 @@ def expand(paths: Sequence[str]) -> list[str]:
     return files
 
 
+def joined(texts: Sequence[str], format_: str) -> str:
+    """Several files' IR as one file of independent inputs, or their tables one below the other."""
+    ended = [text if text.endswith("\n") else text + "\n" for text in texts[:-1]]
+    return ("// -----\n" if format_ == "ir" else "\n").join([*ended, *texts[-1:]])
+
+
 def _attempt(job: Callable[[str], T], path: str) -> tuple[T | None, str]:
     try:
         return job(path), ""

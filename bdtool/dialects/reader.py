@@ -28,7 +28,7 @@ from bdtool.ir.types import UNKNOWN
 VALUE = r"%[\w$.-]+(?:#\d+)?"
 
 _VALUE = re.compile(f"({VALUE})")
-_VALUE_OR_NOISE = re.compile(rf"({VALUE})|{STRING}|(//[^\n]*)")
+_VALUE_OR_NOISE = re.compile(rf"({VALUE})|{STRING}|(//[^\n]*)|%")
 _RESULT = re.compile(r"(%[\w$.-]+)(?::(\d{1,6}))?")
 _TYPE_ALIAS = re.compile(r"![\w$-]+(?![\w$.<-])")
 _LOC = re.compile(rf"{STRING}|\bloc\s*\(")
@@ -43,13 +43,16 @@ def _skeleton(text: str, unit: Unit) -> tuple[str, list[str]]:
                 text = _TYPE_ALIAS.sub(lambda match: unit.aliases.get(match[0], match[0]), text)
     if '"' not in text and "/" not in text:
         parts = _VALUE.split(text)
-        return "%".join(parts[::2]), parts[1::2]
+        if text.count("%") == len(parts) // 2:
+            return "%".join(parts[::2]), parts[1::2]
     names = []
 
     def blank(match: re.Match[str]) -> str:
         if match[1]:
             names.append(match[1])
             return "%"
+        if match[0] == "%":
+            raise Malformed("a `%` has no name after it")
         return "" if match[2] else match[0].replace("%", "\\25")
 
     return _VALUE_OR_NOISE.sub(blank, text), names
@@ -131,8 +134,8 @@ def read_text(op: Op) -> tuple[Reading, list[str]]:
 
 def label_arguments(block: Block) -> tuple[list[Argument], list[str]]:
     unit = block.region.op.unit
-    skeleton, names = _skeleton(unit.source.text[block.start + len(block.label) : block.end - 1].strip(), unit)
     try:
+        skeleton, names = _skeleton(unit.source.text[block.start + len(block.label) : block.end - 1].strip(), unit)
         return parse_arguments(_numbered(skeleton).strip()) if names else [], names
     except Malformed as error:
         raise InputError(Span(unit.source, block.start, block.end), f"cannot read this label: {error}") from None

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 
 from bdtool.descriptor.model import Kernel
 from bdtool.dialects.func import unique_name
-from bdtool.symbolic import Expr, Symbol, atoms, format_expr
+from bdtool.symbolic import Expr, Symbol, TooLarge, atoms, format_expr
 from bdtool.symbolic.expr import apply, polynomial, product, split_multiple, symbol, total
 
 _LONG = 24  # characters, from which a shared subexpression may get a name
@@ -64,7 +65,8 @@ class Presentation:
             terms = (product(map(self._rewritten_atom, monomial)) * k for monomial, k in expr.terms.items())
             shown = total(terms, expr.offset)
             for meaning, defined in self._sums:
-                shown = _using(shown, meaning, defined)
+                with suppress(TooLarge):
+                    shown = _using(shown, meaning, defined)
             self._shown[expr] = shown
         return self._shown[expr]
 

@@ -114,7 +114,7 @@ def _comparison(op: str, operand: Expr) -> str:
         left, relation, right = positive, "==" if op == "eq" else "!=", negative - offset
     elif negative is ZERO:
         left, relation, right = (positive, ">", ZERO) if offset == -1 else (positive, ">=", negative - offset)
-    elif positive is ZERO or offset < 0:
+    elif offset < 0 or (positive is ZERO and (offset < 256 or offset % 256)):  # a round limit reads best with `<=`
         left, relation, right = negative, "<", positive + offset + 1
     else:
         left, relation, right = negative, "<=", positive + offset

@@ -6,9 +6,22 @@ import math
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
-from bdtool.symbolic.expr import FALSE, ONE, TRUE, ZERO, Expr, apply, as_expr, collect, in_key_order, polynomial
+from bdtool.symbolic.expr import (
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    Expr,
+    TooLarge,
+    apply,
+    as_expr,
+    collect,
+    in_key_order,
+    polynomial,
+)
 from bdtool.symbolic.proving import Facts, is_non_negative
 
+MAX_CONDITIONS = 100  # terms of one `and` or `or`
 CONDITIONS = frozenset(("ge", "eq", "ne", "and", "or"))
 
 
@@ -102,6 +115,8 @@ def _connect(op: str, conditions: Iterable[Expr]) -> Expr:
             return decisive
         if condition is not neutral:
             parts |= dict.fromkeys(condition.args if condition.op == op else (condition,))
+    if len(parts) > MAX_CONDITIONS:
+        raise TooLarge
     if len(parts) < 2:
         return next(iter(parts), neutral)
     return _connect_several(op, in_key_order(parts))

@@ -15,7 +15,7 @@ from tests.stress_inputs import INPUTS, nested_ifs
 def main(commands):
     failed = False
     texts = {make.__name__: make() for make in INPUTS} | {"nested_ifs within the limit": nested_ifs(190)}
-    print("| input | command | exit | CPU s | MB |\n|---|---|---|---|---|")
+    print("input | command | exit | CPU s | MB")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "input.ttir")
         for name, text in texts.items():
@@ -24,9 +24,7 @@ def main(commands):
                 run = measure([BDTOOL, *shlex.split(command), path], cpu_limit=30)
                 crashed = run.status not in (0, 1, 2) or "Traceback" in run.errors or "internal error" in run.errors
                 failed |= crashed or run.seconds > 15 or run.megabytes > 1000
-                print(
-                    f"| {name} | {command} | {'crash' if crashed else run.status} | {run.seconds:.1f} | {run.megabytes} |"
-                )
+                print(name, command, "crash" if crashed else run.status, f"{run.seconds:.1f}", run.megabytes, sep=" | ")
     return int(failed)
 
 
