@@ -23,7 +23,8 @@ DEFAULT_LIMIT = 100
 class Capture(NamedTuple):
     """`files` are the saved IR files in launch order; each has its launch beside it, with the suffix `.json`.
 
-    `script_status` is the script's exit status. A remark is an error if an override did not run.
+    `script_status` is the script's exit status. A remark is an error if a launch could not be saved, or an override
+    did not run.
     """
 
     files: tuple[Path, ...]
@@ -86,7 +87,7 @@ def _refuse_to_overwrite(placed: Mapping[str, Source], folder: Path) -> None:
 def _losses(events: Sequence[Event], limit: int, script: str, status: int) -> Iterator[Diagnostic]:
     for kind, kernel, cause in events:
         if kind == "failed":
-            yield Diagnostic("warning", None, f"a launch of `{kernel}` was not saved: {cause}")
+            yield Diagnostic("error", None, f"a launch of `{kernel}` was not saved: {cause}")
         elif kind == "limited":
             message = f"`{kernel}` had more distinct launches than the {limit} saved"
             yield Diagnostic("warning", None, message, "--limit saves more")

@@ -38,8 +38,13 @@ class _Launcher:
         self._launcher, self._kernel, self._recorder = launcher, kernel, recorder
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        self._recorder.record(self._kernel, arguments[:3], arguments[_FIRST_KERNEL_ARGUMENT:], tuning=_is_tuning())
+        # After a graph break, `torch.compile` traces whatever is called, and would go on into the recorder.
+        record = sys.modules["torch"].compiler.disable(self._record) if "torch._dynamo" in sys.modules else self._record
+        record(arguments)
         return self._launcher(*arguments, **options)
+
+    def _record(self, arguments: tuple[Any, ...]) -> None:
+        self._recorder.record(self._kernel, arguments[:3], arguments[_FIRST_KERNEL_ARGUMENT:], tuning=_is_tuning())
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._launcher, name)

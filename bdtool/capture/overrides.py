@@ -12,7 +12,7 @@ from bdtool.ir.diagnostics import InputError
 from bdtool.ir.nodes import File
 from bdtool.ir.source import Source, encode
 
-_PLACE = re.compile(rf"^{OVERRIDE_COMMENT}(\w{{1,100}}/\w{{1,150}}\.ttir)\s*$", re.MULTILINE)
+_PLACE = re.compile(rf"^{OVERRIDE_COMMENT}([\w-]{{1,100}}/\w{{1,150}}\.ttir)\s*$", re.MULTILINE)
 
 
 def by_place(files: Iterable[File]) -> dict[str, Source]:

@@ -28,7 +28,13 @@ from bdtool.capture.startup import Session, start
 
 start({session!a})
 """
-_IMPORT_TRITON = "import sys; sys.path[0] = sys.argv[1]; import triton.compiler"
+_IMPORT_TRITON = """\
+import sys
+sys.path[0] = sys.argv[1]
+import triton
+if int(triton.__version__.partition(".")[0]) < 3:
+    sys.exit(f"it has {triton.__version__}")
+"""
 
 
 def require_triton(python: str, script_folder: str) -> None:
@@ -41,7 +47,7 @@ def require_triton(python: str, script_folder: str) -> None:
     if probe.returncode:
         cause = probe.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"exit status {probe.returncode}"
         hint = "install Triton there, or name the Python that has it with --python"
-        raise InputError(None, f"capture needs Triton, which {python} cannot import ({cause})", hint)
+        raise InputError(None, f"capture needs Triton 3, which {python} cannot import ({cause})", hint)
 
 
 def run_script(command: Sequence[str], session: Session, environment: Mapping[str, str]) -> int:
