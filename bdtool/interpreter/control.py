@@ -117,14 +117,17 @@ def _call(machine: Machine, op: Op, *arguments: Any) -> list[Any]:
     callee = machine.function.callee(op)
     if callee is None:
         return _call_run_time(machine, op, arguments)
-    if machine.call_depth == MAX_CALL_DEPTH:
+    if len(machine.callers) == MAX_CALL_DEPTH:
         raise Refusal(f"calls are nested more than {MAX_CALL_DEPTH} deep, which is the limit")
-    caller = machine.function, machine.values
+    machine.callers.append(machine.function)
+    frame = machine.values
+    # The machine counts each op's result once, but a recursion holds it again at every level.
+    again = sum(v.nbytes for v in frame.values() if isinstance(v, np.ndarray)) if callee in machine.callers else 0
+    machine.hold(again)
     machine.function, machine.values = callee, {}
-    machine.call_depth += 1
     results = machine.run_region(callee.body, arguments)
-    machine.call_depth -= 1
-    machine.function, machine.values = caller
+    machine.function, machine.values = machine.callers.pop(), frame
+    machine.hold(-again)
     return results
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from bdtool.dialects.arith import constant_value, is_numeric_constant
-from bdtool.interpreter.functions import BIT_FUNCTIONS, FLOAT_FUNCTIONS, Function, plain_name
-from bdtool.interpreter.limits import NoMeaning, Refusal
+from bdtool.interpreter.functions import BIT_FUNCTIONS, FLOAT_FUNCTIONS, SLOW_FUNCTIONS, Function, plain_name
+from bdtool.interpreter.limits import LANES_PER_STEP, NoMeaning, Refusal
 from bdtool.interpreter.machine import MEANINGS, Machine, Meaning, runs, spread
 from bdtool.interpreter.numbers import (
     Array,
@@ -80,6 +80,7 @@ def _unsigned_arithmetic(machine: Machine, op: Op, *operands: Array) -> Array:
 def _apply(machine: Machine, op: Op, name: str, operands: tuple[Array, ...]) -> Array:
     """A function of the tables, computed in float64 and rounded once."""
     scalar = op.result.type.scalar
+    machine.charge(operands[0].size * (40 if name in SLOW_FUNCTIONS else 2) // LANES_PER_STEP)
     if name in BIT_FUNCTIONS:
         bits = op.operands[0].type.scalar.bits
         return wrapped(BIT_FUNCTIONS[name](*(unsigned(operand, bits) for operand in operands), bits), scalar)

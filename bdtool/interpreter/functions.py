@@ -110,6 +110,7 @@ BIT_FUNCTIONS: dict[str, Function] = {
     **dict.fromkeys(("ffs", "ffsll"), lambda x, bits: np.where(x, _trailing_zeros(x, bits) + x.dtype.type(1), 0)),
     "cttz": _trailing_zeros,
 }
+SLOW_FUNCTIONS = frozenset(("erf", "erfc", "erfcx", "erfinv", "normcdf", "lgamma", "tgamma", *BIT_FUNCTIONS))
 
 _LIBRARY_NAME = re.compile(
     r"(?:__nv_(?:fast_)?|__ocml_|__imf_|__hmf_|__triton_hip_(?:fast_)?|llvm\.)?(\w+?)(?:_rn|[_.]f\d\d)?"

@@ -84,7 +84,7 @@ class Machine:
         self.mode = mode
         self.values: dict[Value, Any] = {}
         self.trips: list[int] = []
-        self.call_depth = 0
+        self.callers: list[Function] = []
         self.lanes: Array | None = None  # in a scalar body that runs for many lanes at once: which are active
         self.indices: Sequence[Array] = ()  # there, the values of `linalg.index`
         self.steps = 0
@@ -230,7 +230,7 @@ class Machine:
         if self._accessed_lanes > limits.MAX_ACCESSED_LANES:
             reason = f"the program accesses more than {limits.MAX_ACCESSED_LANES:,} lanes, which is the limit"
             raise Refusal(reason, "use a smaller launch")
-        self.charge(8 + 4 * addresses.size // limits.LANES_PER_STEP)
+        self.charge(limits.ACCESS_STEPS[kind] * (1 + addresses.size // limits.LANES_PER_STEP))
         mask = None if mask is None or mask.all() else spread(mask.astype(bool, copy=False), addresses.shape)
         self.touches.append(Touch(op, kind, element, addresses, mask, tuple(self.trips)))
         return self.touches[-1]

@@ -96,12 +96,17 @@ class _Pages:
             grown = np.empty(min(2 * end, MAX_WRITTEN_BYTES), np.uint8)
             grown[: held * _PAGE] = self._pool[: held * _PAGE]
             self._pool = grown
-        words = self._background.view(np.uint64)
-        every_page = np.lib.stride_tricks.sliding_window_view(np.append(words, words[:_PAGE]), _PAGE // 8)
-        self._pool[held * _PAGE : end] = every_page[new * (_PAGE // 8) % words.size].view(np.uint8).ravel()
+        words, page_words = self._background.view(np.uint64), _PAGE // 8
+        seeded = words.take((new * page_words % words.size)[:, None] + np.arange(page_words), mode="wrap")
+        self._pool[held * _PAGE : end] = seeded.view(np.uint8).ravel()
         at = np.searchsorted(self._numbers, new)
-        self._numbers = np.insert(self._numbers, at, new)
-        self._slots = np.insert(self._slots, at, np.arange(held, held + new.size))
+        self._numbers = _inserted(self._numbers, at, new)
+        self._slots = _inserted(self._slots, at, np.arange(held, held + new.size))
+
+
+def _inserted(values: Array, at: Array, new: Array) -> Array:
+    """`np.insert`, which is slow to start; new pages mostly lie side by side."""
+    return np.concatenate([values[: at[0]], new, values[at[0] :]]) if at[0] == at[-1] else np.insert(values, at, new)
 
 
 def _each_byte(offsets: Array, size: int) -> Array:

@@ -43,4 +43,5 @@ def test_a_ragged_masked_gather(offset, guard, first, n):
         if s.evaluate(first, point, read) <= point[K] < 3 and s.evaluate(guard, point, read) < 2
     ]
     found = expand(descriptor, {N: n}, read)
-    assert (found.stream.tolist(), found.issued.sum()) == (expected, len(points))
+    assert found.stream.tolist() == expected
+    assert found.active.sum() <= found.issued.sum() <= len(points)

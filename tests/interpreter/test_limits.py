@@ -23,7 +23,7 @@ def refusal(body, rest=""):
     ("body", "message"),
     [
         ("%t = tt.splat %one : i32 -> tensor<65536x65536xi32>", "4,294,967,296 lanes is past the limit"),
-        ("scf.for %i = %zero to %many step %one : i32 {\n}", "more than 2,000,000 steps"),
+        ("scf.for %i = %zero to %many step %one : i32 {\n}", "more than 1,000,000 steps"),
         ("scf.for %i = %zero to %one step %zero : i32 {\n}", "its step is 0"),
         ("scf.while : () -> () {\nscf.condition(%true)\n} do {\nscf.yield\n}", "never ends"),
         ("%t = tt.make_range {end = 9 : i32, start = 0 : i32} : tensor<8xi32>", "does not fill"),
@@ -52,6 +52,11 @@ def test_a_cycle_of_branches_runs_out_of_steps(monkeypatch):
 def test_tensors_held_at_once():
     tiles = "\n".join(f"%t{n} = tt.splat %one : i32 -> tensor<4194304xi32>" for n in range(40))
     assert "more than 512 MiB" in refusal(tiles).message
+
+
+def test_tensors_held_by_a_recursion():
+    body = "%t = arith.constant dense<1> : tensor<4194304xi32>\ntt.call @again() : () -> ()"
+    assert "more than 512 MiB" in refusal(body, f"tt.func private @again() {{\n{body}\ntt.return\n}}").message
 
 
 def test_lanes_accessed(monkeypatch):
