@@ -12,7 +12,8 @@ from bdtool.ir.nodes import Op
 from bdtool.reports.presentation import Presentation
 from bdtool.rewrites.editor import Editor, require_triton_ir, with_callees
 from bdtool.rewrites.lower import Decision, lower_windows, window_accesses
-from bdtool.rewrites.lower_decisions import Judged, needless_checks, verdicts
+from bdtool.rewrites.lower_accesses import Proofs
+from bdtool.rewrites.lower_decisions import Judged, prove, verdicts
 from bdtool.rewrites.result import Rewrite, bound_values_remark, counted, remark
 
 KEEP_TARGETS = ("xe2d", "tma")
@@ -62,20 +63,20 @@ def lower(
 def _decide(
     editor: Editor, bound: Sequence[BoundFunction], keep: str | None, assume: Sequence[str]
 ) -> tuple[dict[Op, Decision], list[Diagnostic]]:
-    """A decision for each access, and a remark for each kernel in which bound values have dropped a check."""
+    """A decision for each access, and a remark for each kernel whose proofs rest on bound values."""
     accesses = {each.function: window_accesses(with_callees([each.function])) for each in bound}
     bound = [each for each in bound if accesses[each.function]]
     judged = verdicts(bound, keep, assume) if keep else {}
-    needless = always_needless = needless_checks(editor, bound)
+    proofs = general = prove(editor, bound)
     if any(each.bindings.scalars or each.bindings.grid for each in bound):
-        always_needless = needless_checks(editor, [each._replace(bindings=Bindings()) for each in bound])
+        general = prove(editor, [each._replace(bindings=Bindings()) for each in bound])
     decisions = {}
     for op in window_accesses(editor.functions):
         decision = _by_verdict(op, keep, judged.get(op.start)) if keep else Decision()
-        decisions[op] = decision._replace(needless=needless.get(op, set()) | always_needless.get(op, set()))
+        decisions[op] = decision._replace(proofs=proofs.get(op, Proofs()))
 
     def relies_on_bindings(op: Op) -> bool:
-        return not decisions[op].stays and decisions[op].needless != always_needless.get(op, set())
+        return not decisions[op].stays and proofs.get(op) != general.get(op)
 
     relying = (each for each in bound if any(map(relies_on_bindings, accesses[each.function])))
     return decisions, [caveat for each in relying for caveat in bound_values_remark(*each)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from bdtool.dialects.func import Function
@@ -11,7 +11,7 @@ from bdtool.ir.diagnostics import Diagnostic
 from bdtool.ir.nodes import Block, Op, Value
 from bdtool.rewrites.deadcode import DeadCode
 from bdtool.rewrites.editor import Editor, function_of
-from bdtool.rewrites.lower_accesses import Check, atomic_for, checks_of, lower_access
+from bdtool.rewrites.lower_accesses import Proofs, atomic_for, lower_access
 from bdtool.rewrites.lower_windows import Windows, is_window
 from bdtool.rewrites.result import remark
 
@@ -19,11 +19,11 @@ _PASS_WINDOWS_ON = ("tt.advance", "arith.select", "scf.", "cf.")
 
 
 class Decision(NamedTuple):
-    """What the analysis says of one access: whether it `stays`, a remark on that, and the checks that cannot fail."""
+    """What the analysis says of one access: whether it `stays`, a remark on that, and what it has proved."""
 
     stays: bool = False
     remark: Diagnostic | None = None
-    needless: Collection[Check] = ()
+    proofs: Proofs = Proofs()
 
 
 class Lowered(NamedTuple):
@@ -54,10 +54,8 @@ def lower_windows(editor: Editor, decisions: Mapping[Op, Decision]) -> Lowered:
             decision = Decision(True, remark(op, f"this `{op.name}` stays: {obstacle}"))
         remarks += [decision.remark] if decision.remark else []
         if not decision.stays:
-            checks = checks_of(op)
-            needed = [check for check in checks if check not in decision.needless]
-            lower_access(editor, windows, op, needed)
-            lowered, dropped = lowered + 1, dropped + len(checks) - len(needed)
+            lower_access(editor, windows, op, decision.proofs)
+            lowered, dropped = lowered + 1, dropped + len(decision.proofs.needless)
     windows.finish()
     dead.remove()
     for function, before in zip(editor.functions, signatures, strict=True):

@@ -1,6 +1,6 @@
 """Turns one access through a window into one through a tensor of pointers.
 
-The pointers are `corner + lanes`: a scalar that moves, plus a tensor of offsets that depends only on the strides. A
+The pointers are `corner + lanes`: a scalar that moves, plus offsets that depend only on the strides. A
 bounds check compares the plain lane indices with a scalar, so a trip builds no index tensor.
 """
 
@@ -27,9 +27,19 @@ class Check(NamedTuple):
     side: Literal["lower", "upper"]
 
 
+class Proofs(NamedTuple):
+    """The checks of an access that cannot fail, and whether each lane is within an `i32` of the block's corner."""
+
+    needless: frozenset[Check] = frozenset()
+    narrow: bool = False
+
+    def common(self, other: Proofs) -> Proofs:
+        return Proofs(self.needless & other.needless, self.narrow and other.narrow)
+
+
 _INTEGER_ATOMICS = {"add": "add", "and": "and", "or": "or", "xor": "xor", "min": "min", "max": "max"}
 _ATOMICS = {"f": {"add": "fadd"}, "i": _INTEGER_ATOMICS, "u": _INTEGER_ATOMICS | {"min": "umin", "max": "umax"}}
-_BY_ROWS = ("tt.descriptor_gather", "tt.descriptor_scatter")
+BY_ROWS = ("tt.descriptor_gather", "tt.descriptor_scatter")
 
 
 def atomic_for(op: Op) -> str | None:
@@ -65,7 +75,7 @@ class _Access:
         self.stem = stem_of(op.result, windows.stem(self.window)) if op.results else windows.stem(self.window)
         self.build = Builder(editor, op, self.stem)
         block, wanted = self.window.type.block_shape, self.data.type.shape
-        if op.kind in _BY_ROWS and len(block) == 2:
+        if op.kind in BY_ROWS and len(block) == 2:
             block = (*self.parts.indices[0].type.shape, block[1])
         rank = len(block) if self.window.type.kind == "descriptor" else 0
         if not block or min(block) < 1 or math.prod(block) != math.prod(wanted) or len(self.parts.indices) != rank:
@@ -80,35 +90,29 @@ class _Access:
             for axis, place in zip(long_axes, places, strict=True)
         }
         self.starts = list(self.parts.indices)
-        if op.kind in _BY_ROWS:
+        if op.kind in BY_ROWS:
             self.lanes[0] = self.build.along(self.starts[0], 0, 2)
             self.starts[0] = self.build.constant(0, I64)
 
     def _part(self, build: Builder, part: Part) -> Value:
         return self.windows.part(build, self.window, part)
 
-    def pointers(self) -> Value:
-        build = self.build.named(f"{self.stem}_offsets")
+    def pointers(self, narrow: bool) -> Value:
+        build, ptrs = self.build.named(f"{self.stem}_offsets"), self.build.named(f"{self.stem}_ptrs")
         strides, corner = self.windows.strides(build, self.window), self._part(build, Part("corner"))
         if self.starts:
             corner = displaced(build.named(f"{self.stem}_corner"), corner, self.starts, strides)
-        width = I32 if self._reach(strides) < 1 << 31 else I64
-        terms = [
-            build.broadcast(build.multiply(build.cast(lanes, width), build.cast(strides[axis], width)), self.shape)
-            for axis, lanes in sorted(self.lanes.items())
-        ]
-        build = build.named(f"{self.stem}_ptrs")
-        if not terms:
-            return build.splat(corner, self.shape)
-        return build.add_pointer(corner, build.named(f"{self.stem}_offsets").combine("addi", terms))
-
-    def _reach(self, strides: list[Value]) -> float:
-        """How far a lane can be from the corner."""
-        reach = math.inf if self.op.kind in _BY_ROWS else 0
+        terms = []
         for axis, lanes in self.lanes.items():
-            stride = constant_of(strides[axis])
-            reach += math.inf if stride is None else abs(stride) * (math.prod(lanes.type.shape) - 1)
-        return reach
+            width = I32 if narrow or constant_of(strides[axis]) == 1 else I64
+            offsets = build.multiply(build.cast(lanes, width), build.cast(strides[axis], width))
+            terms.append(build.broadcast(offsets, self.shape))
+        # The contiguous axis is added on its own, in 32 bits. In one 64-bit sum it costs a multiply on every trip.
+        pointers = ptrs.splat(corner, self.shape)
+        for width in (I32, I64):
+            if alike := [term for term in terms if term.type.scalar == width]:
+                pointers = ptrs.add_pointer(pointers, build.combine("addi", alike))
+        return pointers
 
     def mask(self, checks: Collection[Check]) -> Value | None:
         build = self.build.named(f"{self.stem}_mask")
@@ -141,10 +145,10 @@ class _Access:
         return build.splat(build.select(is_nan, build.constant(nan, element), build.constant(0, element)), self.shape)
 
 
-def lower_access(editor: Editor, windows: Windows, op: Op, checks: Collection[Check]) -> None:
-    """Replaces `op` by an access that makes only these `checks`."""
+def lower_access(editor: Editor, windows: Windows, op: Op, proofs: Proofs) -> None:
     access = _Access(editor, windows, op)
-    build, pointers, mask = access.build, access.pointers(), access.mask(checks)
+    build, pointers = access.build, access.pointers(proofs.narrow)
+    mask = access.mask([check for check in checks_of(op) if check not in proofs.needless])
     if op.results:
         loaded = build.load(pointers, mask, mask and access.padding(), access_hints(op))
         editor.replace(op, [build.reshape(loaded, access.data.type.shape)])

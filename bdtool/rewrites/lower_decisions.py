@@ -1,4 +1,4 @@
-"""What `lower` asks the analysis: which bounds checks cannot fail, and which accesses fit a target."""
+"""What `lower` asks the analysis: which checks cannot fail, which offsets fit 32 bits, which accesses fit a target."""
 
 from __future__ import annotations
 
@@ -14,22 +14,22 @@ from bdtool.descriptor.model import Kernel
 from bdtool.dialects.func import Function, Parameter
 from bdtool.ir.nodes import Op
 from bdtool.rewrites.editor import Editor, with_callees
-from bdtool.rewrites.lower_accesses import Check
-from bdtool.symbolic import TRUE, Expr, TooLarge, assuming, at_least, less
+from bdtool.rewrites.lower_accesses import BY_ROWS, Check, Proofs
+from bdtool.symbolic import ONE, TRUE, ZERO, Expr, TooLarge, assuming, at_least, less
 from bdtool.targets.verdict import Verdict
 
 Launched = tuple[Function, Sequence[Parameter], Bindings]
 
 
-def needless_checks(editor: Editor, kernels: Iterable[Launched]) -> dict[Op, set[Check]]:
-    """The checks that hold at every visit of their op, whatever the arguments that are not bound."""
+def prove(editor: Editor, kernels: Iterable[Launched]) -> dict[Op, Proofs]:
+    """What holds at every visit of each access, whatever the arguments that are not bound."""
     unseen = {op for function in _called_unseen(editor) for op in function.op.walk()}
-    needless: dict[Op, set[Check]] = {}
+    proofs: dict[Op, Proofs] = {}
     for kernel in kernels:
         for site in analyze_function(*kernel, assume=False).sites:
-            proved = set() if site.op in unseen else _proved_checks(site)
-            needless[site.op] = needless.get(site.op, proved) & proved
-    return needless
+            proved = Proofs() if site.op in unseen else _proved_at(site)
+            proofs[site.op] = proofs.get(site.op, proved).common(proved)
+    return proofs
 
 
 def _called_unseen(editor: Editor) -> list[Function]:
@@ -44,26 +44,30 @@ def _called_unseen(editor: Editor) -> list[Function]:
     return with_callees(f for f in editor.functions if f.name in editor.shared_callees or is_recursive(f))
 
 
-def _proved_checks(site: Site) -> set[Check]:
-    window, proved = site.window, set()
+def _proved_at(site: Site) -> Proofs:
+    window, by_rows = site.window, site.op.kind in BY_ROWS
     if window is None:
-        return set()
+        return Proofs()
+    needless = set()
     for axis in window.checked:
-        by_rows = axis == 0 and site.op.kind in ("tt.descriptor_gather", "tt.descriptor_scatter")
-        first, last = window.offsets[axis], 0 if by_rows else site.axes[axis].size - 1
-        try:
-            if _holds(at_least(first, 0), site):
-                proved.add(Check(axis, "lower"))
-            if _holds(less(first + last, window.shape[axis]), site):
-                proved.add(Check(axis, "upper"))
-        except TooLarge:
-            continue
-    return proved
+        first = window.offsets[axis]  # in a gather, each row's own index
+        size = ONE if by_rows and axis == 0 else site.axes[axis].size
+        if _holds(site, ZERO, first, ZERO):
+            needless.add(Check(axis, "lower"))
+        if _holds(site, first, window.shape[axis], size):
+            needless.add(Check(axis, "upper"))
+    spans = zip(window.strides, site.axes, strict=True)
+    reach = sum(max(-stride.lo, stride.hi) * (axis.size.hi - 1) for stride, axis in spans)
+    return Proofs(frozenset(needless), reach < 1 << 31 and not by_rows)
 
 
-def _holds(condition: Expr, site: Site) -> bool:
-    inside_loops = (less(0, frame.trips) for frame in site.frames)
-    return assuming(condition, [site.path, *inside_loops]) is TRUE
+def _holds(site: Site, low: Expr, high: Expr, gap: Expr) -> bool:
+    """Whether `low + gap <= high` wherever the site is reached."""
+    try:
+        inside_loops = (less(0, frame.trips) for frame in site.frames)
+        return assuming(at_least(high, low + gap), [site.path, *inside_loops]) is TRUE
+    except TooLarge:
+        return False
 
 
 class Judged(NamedTuple):
