@@ -39,8 +39,8 @@ def lowerings(corpus, record, ir):
 
 
 def descriptors(corpus, record, ir):
-    """launches whose descriptors `verify` confirms, or rejects because index arithmetic wraps"""
-    yield ir, bdtool.verify(ir, launch=record).equal != ('"overflows"' in record.read_text())
+    """launches whose descriptors `verify` confirms"""
+    yield ir, bdtool.verify(ir, launch=record).equal
 
 
 FOLDERS = {
