@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from bdtool.descriptor.model import Access, Kernel
@@ -175,7 +176,8 @@ def _rows(check: KernelCheck, position: int, show: Presentation) -> list[tuple[s
     (verdicts, obligations), access = check.of(position), check.kernel.accesses[position]
     if access.descriptor is None and all(obligation.status != "refuted" for obligation in obligations):
         return [("all", "undecided" if obligations else "unresolved", [access.reason])]
-    rows = [(name, *_verdict_lines(verdict, check, show)) for name, verdict in verdicts.items()]
+    agreeing = groupby(verdicts, lambda name: _verdict_lines(verdicts[name], check, show))
+    rows = [("\n".join(names), word, lines) for (word, lines), names in agreeing]
     return [*rows, *_obligation_lines(obligations)]
 
 
@@ -209,7 +211,8 @@ def _comments(check: KernelCheck) -> Iterator[tuple[Span, list[str]]]:
         comment = []
         for what, word, lines in _rows(check, position, show):
             first = f"{' ' if word == 'fits if' else ': '}{lines[0]}" if lines else ""
-            comment += [f"{_name(access)}, {what}: {word}{first}", *(f"  {line}" for line in lines[1:])]
+            checked = what.replace("\n", ", ")
+            comment += [f"{_name(access)} [{checked}] {word}{first}", *(f"  {line}" for line in lines[1:])]
         above.append((access.place.span, comment))
     yield check.kernel.span, _summary(check, show)
     yield from above

@@ -16,6 +16,12 @@ WHOLE_WORDS = Rule(
     "pad the rows and the mask to whole words, or move a wider tile and drop the extra elements in the core",
 )
 
+ADJACENT = Rule(
+    "word",
+    "elements smaller than a word must be adjacent, so the innermost stride must be 1",
+    "make the tensor contiguous on the tile's last axis, or transpose in the core",
+)
+
 
 class AieLimits(NamedTuple):
     """`max_wrap` counts words in the innermost dimension and steps in the others; the outermost has no wrap.

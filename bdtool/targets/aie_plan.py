@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bdtool.descriptor.model import Access, Descriptor, Kernel
-from bdtool.targets.aie import WHOLE_WORDS, Aie, Transfer, breach
+from bdtool.targets.aie import ADJACENT, WHOLE_WORDS, Aie, Transfer, breach
 from bdtool.targets.cover import TooMany, cover
 from bdtool.targets.nests import Engine, Unaligned
 from bdtool.targets.padding import Padding, padded_transfers, padding_of
@@ -82,6 +82,9 @@ def _cover(boxes: Boxes, engine: Engine, most: int) -> list[Transfer]:
     try:
         return cover(boxes, engine, most)
     except Unaligned as unaligned:
+        stride = next((stride for sizes, stride in zip(*boxes[1:], strict=True) if sizes.max() > 1), 1)
+        if stride != 1:
+            raise Refused(ADJACENT._replace(text=f"{ADJACENT.text}, but it is {stride}")) from None
         text = f"{WHOLE_WORDS.text}; the one at element {unaligned.args[0]} does not"
         raise Refused(WHOLE_WORDS._replace(text=text)) from None
     except TooMany:

@@ -26,7 +26,7 @@ from bdtool.symbolic import (
     product,
     substitute,
 )
-from bdtool.targets.aie import WHOLE_WORDS, WORD, Aie, granule
+from bdtool.targets.aie import ADJACENT, WHOLE_WORDS, WORD, Aie, granule
 from bdtool.targets.aie_plan import ATOMIC_NOTE, plan_transfers
 from bdtool.targets.bounds import active, ranges
 from bdtool.targets.bounds_model import Witness
@@ -132,10 +132,11 @@ def _whole_words(descriptor: Descriptor, exam: Examination) -> None:
         exam.breaches.append(Breach(WHOLE_WORDS, certain=not dims))
         return
     inner, count = dims[0], granule(width)
-    text = f"elements smaller than a word must be adjacent, so the innermost stride must be {width // unit}"
-    adjacent = Rule("word", text, "make the tensor contiguous on the tile's last axis, or transpose in the core")
     step = inner.step or inner.digits[0].step
-    if not exam.require(adjacent, equal(step * unit, width), step):
+    if step.value is None and any(dim.step is ONE for dim in dims[1:]):
+        exam.breaches.append(Breach(ADJACENT, step, certain=False))  # a transposed tile
+        return
+    if not exam.require(ADJACENT, equal(step * unit, width), step):
         return
     lo, hi = inner.valid or (ZERO, inner.wrap)
     first, joined = maximum(lo, 0), {dim.index for dim in descriptor.dims} - {dim.index for dim in dims[1:]}

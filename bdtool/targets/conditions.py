@@ -39,11 +39,15 @@ EVERYWHERE = Scope()
 
 
 class Proof(NamedTuple):
-    """With `if`, the `conditions` mention only arguments. With `fails`, `point` is a witness if the launch has one."""
+    """With `if`, the `conditions` mention only arguments.
+
+    With `fails`, `point` is a witness if the launch has one, and `reached` says that the scope is known to have a point.
+    """
 
     status: Literal["holds", "if", "fails", "unknown"]
     conditions: tuple[Expr, ...] = ()
     point: Point | None = None
+    reached: bool = False
 
 
 class Prover:
@@ -74,6 +78,9 @@ class Prover:
         condition = self.simplify(condition)
         if assuming(condition, [scope.where]) is TRUE:
             return Proof("holds")
+        if condition.op == "eq":
+            (gap,) = condition.args
+            condition = FALSE if gap.offset % max(self.multiples.divisor(gap - gap.offset), 1) else condition
         proof = self._search(condition, scope)
         if proof.status != "unknown":
             return proof
@@ -86,12 +93,12 @@ class Prover:
         where = self.simplify(scope.where)
         if where is FALSE:
             return Proof("holds")
-        if where is TRUE and not varies(condition) and any(s.role == "argument" for s in condition.symbols):
-            return Proof("unknown")
-        outcome = find_point(self.kernel, all_of([where, negate(condition)]), scope.ranges)
-        if outcome.status == "undecided":
-            return Proof("fails" if condition is FALSE else "unknown")
-        return Proof("holds") if outcome.status == "none" else Proof("fails", point=outcome.point)
+        # With an argument unbound there can be no witness, and the search would be slow to say so.
+        if all(symbol.role != "argument" for symbol in condition.symbols | where.symbols):
+            outcome = find_point(self.kernel, all_of([where, negate(condition)]), scope.ranges)
+            if outcome.status != "undecided":
+                return Proof("holds") if outcome.status == "none" else Proof("fails", (), outcome.point, True)
+        return Proof("fails", reached=where is TRUE) if condition is FALSE else Proof("unknown")
 
     def _at_worst(self, condition: Expr, scope: Scope) -> Expr:
         """An inequality at the ends of the loops and the grid at which it is nearest to failing."""

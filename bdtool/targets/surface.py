@@ -46,7 +46,9 @@ _MASK = Rule(
     "the mask is not a range on each axis of the tile",
     "move the rest of the mask to a `tl.where` on the values",
 )
-_BOX = Rule("box", "the tile's shape must be a constant", "give the tile one axis for each dimension of the tensor")
+_BOX = Rule(
+    "box", "the tile's shape must be constant and not empty", "give the tile one axis for each dimension of the tensor"
+)
 _ELEMENT_STEP = Rule("stride", "each stride must be whole elements", "cast the pointer before adding offsets to it")
 _BROADCAST = Rule("broadcast", "an axis of the tile has stride 0", "load the smaller tile and broadcast the values")
 _UNIT_STRIDE = Rule("unit-stride", "one axis of the tile must have stride 1", "make the tensor contiguous on one axis")
@@ -160,8 +162,10 @@ def _declared(window: Window, tile: Sequence[Dim], exam: Examination) -> tuple[E
     block = [math.prod(dim.wrap.hi for dim in tile if dim.axis == k) for k in range(len(window.shape))]
     axes = list(map(Axis, block, window.strides, window.offsets, window.shape))
     for k, (axis, extent) in enumerate(zip(axes, window.shape, strict=True)):
-        if k not in window.checked:
-            exam.require(_UNCHECKED, all_of([at_least(axis.offset, 0), at_least(extent, axis.offset + axis.box)]))
+        inside = all_of([at_least(axis.offset, 0), at_least(extent, axis.offset + axis.box)])
+        if k not in window.checked and exam.prover.holds(inside, exam.scope).status != "holds":
+            exam.require(_UNCHECKED, inside)
+            exam.notes.append(f"axis {k} has no boundary check, and is taken to stay inside its shape")
     return window.base, axes
 
 
@@ -199,7 +203,7 @@ def _why_no_box(descriptor: Descriptor, lanes: set[Symbol]) -> Rule | None:
     masks = (*descriptor.guards, *(end for dim in descriptor.dims for end in dim.valid or ()))
     if any(not lanes.isdisjoint(mask.symbols) for mask in masks):
         return _MASK
-    return _BOX if any(dim.wrap.value is None for dim in descriptor.dims if dim.index in lanes) else None
+    return _BOX if any((dim.wrap.value or 0) < 1 for dim in descriptor.dims if dim.index in lanes) else None
 
 
 def _step_without_wrapping(dim: Dim, exam: Examination) -> Expr | None:

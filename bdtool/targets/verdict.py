@@ -40,23 +40,27 @@ class Refused(Exception):
 
 
 class Breach(NamedTuple):
-    """A rule that is broken, or if not `certain`, one that cannot be shown to hold. `subject` is what it limits."""
+    """A rule that is broken, or if not `certain`, one that cannot be shown to hold. `subject` is what it limits.
+
+    Unless it is `reached`, the launch may have no program or trip to which the rule applies.
+    """
 
     rule: Rule
     subject: Expr | None = None
     certain: bool = True
     witness: Witness | None = None
+    reached: bool = True
 
     @property
     def is_finding(self) -> bool:
-        return self.certain and self.rule.hazard is not None
+        return self.certain and self.reached and self.rule.hazard is not None
 
     def describe(self, spell: Speller = format_expr) -> str:
         if not self.certain:
-            return f"{self.rule.text}, which is not known" + (f" of {spell(self.subject)}" if self.subject else "")
+            return f"{self.rule.text}, which cannot be shown" + (f" for {spell(self.subject)}" if self.subject else "")
+        place = f"in {self.witness}: " if self.witness else ""
         value = f", but it is {spell(self.subject)}" if self.subject else ""
-        place = f" in {self.witness}" if self.witness else ""
-        return self.rule.text + value + place + (f"; {self.rule.hazard}" if self.rule.hazard else "")
+        return place + self.rule.text + value + (f"; {self.rule.hazard}" if self.rule.hazard else "")
 
 
 class Verdict(NamedTuple):
@@ -142,8 +146,8 @@ class Examination:
 
     def _breach(self, rule: Rule, subject: Expr | None, proof: Proof) -> Breach:
         kernel, point = self.prover.kernel, proof.point
-        if point is None or (subject and subject.value is not None):
-            return Breach(rule, subject, proof.status == "fails")
+        if point is None or (subject and subject.value is not None and not rule.hazard):
+            return Breach(rule, subject, proof.status == "fails", reached=proof.reached)
         with contextlib.suppress(Unknown):
             subject = subject and constant(value_at(kernel, subject, point))
         program = tuple(value_at(kernel, pid, point) for pid in kernel.pids)
