@@ -7,7 +7,7 @@ from functools import cached_property
 
 from bdtool.analysis import Analysis
 from bdtool.analysis.facts import Site
-from bdtool.dialects.tt import memory_op
+from bdtool.dialects.tt import MemoryOp, memory_op
 from bdtool.rewrites.builder import Builder
 from bdtool.rewrites.editor import Editor
 from bdtool.rewrites.materialize import I32_MAX, Materializer, sources_of
@@ -26,20 +26,28 @@ class Refusal(Exception):
 
 
 class Context:
-    """`needs` collects conditions on the arguments that the new form would rest on, and that nobody has stated."""
+    """`needs` collects conditions on the arguments that the new form would rest on, and that nobody has stated.
+
+    `limits` are conditions that its meaning does not rest on, but that the hardware sets.
+    """
 
     def __init__(
         self, editor: Editor, analysis: Analysis, site: Site, assumptions: Sequence[Expr], spell: Callable[[Expr], str]
     ) -> None:
         self.analysis, self.site, self.spell = analysis, site, spell
-        self.access = access = memory_op(site.op)
         buffers = (atom.name for atom in site.address.factors if isinstance(atom, Symbol) and atom.role == "buffer")
         self.build = Builder(editor, site.op, next(buffers, "tile"))
         indices = [frame.op.regions[0].entry.arguments[0] for frame in site.frames if frame.op.kind == "scf.for"]
-        self._sources = sources_of(filter(None, (access.pointer, access.mask, *indices)))
+        self._sources = sources_of(filter(None, (self.access.pointer, self.access.mask, *indices)))
         self.values = Materializer(self.build, analysis.facts, site.frames, self._sources)
         self.prover = Prover(analysis.kernel, assumptions)
         self.needs: list[Expr] = []
+        self.limits: list[Expr] = []
+
+    @property
+    def access(self) -> MemoryOp:
+        """Its operands as they are now: one may have come from a load that has been raised since."""
+        return memory_op(self.site.op)
 
     @cached_property
     def _on_the_way(self) -> Expr:
@@ -62,22 +70,25 @@ class Context:
         self.needs += conditions
         self.prover = self.prover.given(*conditions)
 
-    def require(self, condition: Expr) -> bool:
-        """Whether the condition holds, if need be once more is assumed of the arguments."""
+    def conditions_for(self, condition: Expr) -> Sequence[Expr] | None:
+        """What more must be known of the arguments for the condition to hold; None if nothing is found that will do."""
         if self.holds(condition):
-            return True
-        if not varies(condition) and is_about_arguments(condition) and self.simplify(condition).value is None:
-            self.need(*conjuncts(condition))
-            return True
+            return ()
+        if is_about_arguments(condition) and self.simplify(condition).value is None:
+            return conjuncts(condition)
         arguments = (atom for atom in atoms(condition) if isinstance(atom, Symbol) and atom.role == "argument")
         positive = [less(0, argument) for argument in arguments]
         if not self.holds(condition, *positive):
-            return False
+            return None
         for each in list(positive):
             if self.holds(condition, *(other for other in positive if other is not each)):
                 positive.remove(each)
-        self.need(*positive)
-        return True
+        return positive
+
+    def require(self, condition: Expr) -> bool:
+        conditions = self.conditions_for(condition)
+        self.need(*conditions or ())
+        return conditions is not None
 
     def require_multiple(self, expr: Expr, n: int) -> bool:
         conditions = self.prover.multiples.conditions(self.prover.simplify(expr), n)

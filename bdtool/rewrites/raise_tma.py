@@ -56,10 +56,7 @@ def as_descriptor(context: Context, view: View, release: Release) -> View:
     if release == FIRST_RELEASE and (len(sides) < 2 or sides[-2].size < 8 or sides[-1].size * site.element.bytes < 32):
         raise Refusal("Triton 3.3 needs a block of at least 8 rows of 32 bytes")
     for side in sides[:-1]:
-        if not context.require(less(0, side.stride)):
-            raise Refusal(
-                f"TMA needs an outer stride to be positive, which is not known of {context.spell(side.stride)}"
-            )
+        _limit_stride(context, side.stride)
     _judge(context, view)
     return view
 
@@ -73,9 +70,18 @@ def _contiguous(context: Context, sides: Sequence[Side]) -> int:
     raise Refusal("TMA needs an axis of stride 1")
 
 
+def _limit_stride(context: Context, stride: Expr) -> None:
+    """Any ordinary tensor has positive strides, so as in `check` this limit is stated and needs no proof."""
+    conditions = context.conditions_for(less(0, stride))
+    if conditions is None:
+        raise Refusal(f"TMA needs an outer stride to be positive, which is not known of {context.spell(stride)}")
+    context.limits += conditions
+
+
 def _clipped(context: Context, side: Side, guard: Expr) -> Side:
     """TMA has no empty tensor and no store at a negative offset. For those, the block goes where all of it is cut."""
-    extent, writes = side.extent or constant(LARGEST_EXTENT), context.site.kind != "read"
+    reach = side.offset.value is not None and side.offset + side.size
+    extent, writes = side.extent or reach or constant(LARGEST_EXTENT), context.site.kind != "read"
     live = [guard]
     if not context.is_narrow(extent):
         extent = minimum(extent, LARGEST_EXTENT)
@@ -105,7 +111,8 @@ def _judge(context: Context, view: View) -> None:
         if verdict.unresolved:
             raise Refusal(verdict.unresolved)
         if verdict.breaches:
-            breach = verdict.breaches[0]
+            # An offset may be misaligned only because it was sent to the end of a ragged extent.
+            breach = min(verdict.breaches, key=lambda each: each.rule.name == "offset")
             breach = breach._replace(rule=breach.rule._replace(hazard=None))
             raise Refusal(f"for TMA, {breach.describe(context.spell)}", breach.rule.advice)
         if not all(map(is_about_arguments, verdict.conditions)):

@@ -17,17 +17,18 @@ from bdtool.symbolic import (
     TRUE,
     ZERO,
     Expr,
+    Symbol,
     all_of,
     at_least,
     exact_quotient,
-    linear_in,
     maximum,
     minimum,
+    product,
     substitute,
     total,
     where,
 )
-from bdtool.symbolic.expr import polynomial, split_multiple
+from bdtool.symbolic.expr import partition, polynomial, split_multiple
 from bdtool.targets.multiples import varies
 
 MAX_RANK = 5
@@ -114,10 +115,13 @@ def _masked_side(context: Context, axis: BoxAxis, position: int, origin: Expr) -
 def _offset_from(context: Context, terms: Sequence[Expr]) -> Expr:
     """As many of the terms as make an offset, those of the inner loops first."""
 
-    def will_do(offset: Expr) -> bool:
-        return context.holds(at_least(offset, 0)) and context.is_narrow(offset) and not context.values.missing(offset)
+    whole, missing = total(terms), context.values.missing
 
-    if will_do(whole := total(terms)):
+    def will_do(offset: Expr) -> bool:
+        can_be_built = not missing(offset) and (not missing(whole - offset) or bool(missing(whole)))
+        return can_be_built and context.holds(at_least(offset, 0)) and context.is_narrow(offset)
+
+    if will_do(whole):
         return whole
     offset = ZERO
     for term in sorted(terms, key=loops_in, reverse=True):
@@ -156,21 +160,31 @@ def _moved(context: Context, side: Side, origin: Expr, sides: Sequence[Side]) ->
 
 
 def _with_loop_sides(context: Context, view: View) -> View:
-    """A loop that moves the base evenly, along none of the block's axes, gets an axis of its own."""
-    width = context.site.element.bytes
-    while 0 < view.loops > view._replace(base=ZERO).loops and len(view.sides) < MAX_RANK:
-        counter = context.site.frames[view.loops - 1].counter
-        line, index = linear_in(view.base, counter), context.values.loop_line(counter)
-        stride = line and exact_quotient(line[0], width)
-        if not stride or not index or stride.hi <= 0 or loops_in(stride):
+    """What a loop adds to the base, along none of the block's axes, gets an axis of its own if that frees the loop."""
+    best = view
+    while view.loops > view._replace(base=ZERO).loops and len(view.sides) < MAX_RANK:
+        stride = _loop_stride(context, view.base, context.site.frames[view.loops - 1].counter)
+        if stride is None:
             break
-        if index[0].value is None:  # the loop's own index then saves a division
-            stride = exact_quotient(stride, index[0]) or stride
         side, base = _moved(context, Side(1, stride, ZERO, None, None), view.base, ())
-        if counter in base.symbols:
+        if not loops_in(side.offset):
             break
         view = view._replace(base=base, sides=(side, *view.sides))
-    return view
+        best = view if view.loops < best.loops else best
+    return best
+
+
+def _loop_stride(context: Context, base: Expr, counter: Symbol) -> Expr | None:
+    """The elements by which the base moves with one function of the counter."""
+    monomial = next(iter(partition(base, [counter])[0].terms))
+    index = product(atom for atom in monomial if loops_in(atom))
+    stride = exact_quotient(split_multiple(base, index)[0], context.site.element.bytes)
+    if stride is None or loops_in(stride):
+        return None
+    step, _ = context.values.loop_line(counter) or (ONE, ZERO)
+    if index is counter and step.value is None:  # the loop's own index then saves a division
+        stride = exact_quotient(stride, step) or stride
+    return -stride if stride.offset <= 0 and all(k < 0 for k in stride.terms.values()) else stride
 
 
 def with_guard_in_bounds(context: Context, view: View) -> View:

@@ -21,7 +21,7 @@ from bdtool.rewrites.raise_context import Context, Refusal
 from bdtool.rewrites.raise_view import View, view_of, with_guard_in_bounds
 from bdtool.rewrites.raise_writer import require_values, write_block_pointer, write_descriptor
 from bdtool.rewrites.result import bound_values_remark, remark
-from bdtool.symbolic import TRUE, Expr, Symbol, TooLarge, all_of, any_of, constant, format_expr, less, substitute
+from bdtool.symbolic import FALSE, TRUE, Expr, Symbol, TooLarge, all_of, any_of, constant, format_expr, less, substitute
 from bdtool.targets.multiples import Multiples
 from bdtool.targets.search import find_point
 
@@ -86,6 +86,10 @@ class FunctionRaiser:
         elif relying := [plan.context for plan in self.plans if plan.context.needs]:
             needs = _spelled(relying[0], [need for context in relying for need in context.needs])
             yield remark(function.op, f"the new `{function.name}` is valid only if {needs}, as in this launch")
+        if limits := [c for plan in self.plans for c in plan.context.limits if self._in_launch(c) is not TRUE]:
+            limit = _spelled(self.plans[0].context, limits)
+            message = f"TMA needs positive strides, so on a GPU the new `{function.name}` is right only if {limit}"
+            yield remark(function.op, message, f"if that always holds, --assume '{limit}' says so")
         for context, view, _ in self.plans:
             if self._to == "descriptor" and view.loops:
                 yield remark(context.site.op, "this access's descriptor is made anew on each trip, which is slow")
@@ -134,7 +138,9 @@ class FunctionRaiser:
             require_values(context, view)
         except TooLarge:
             raise Refusal("its expressions are too large to reason about") from None
-        if open_needs := [need for need in context.needs if not self._launch_meets(need)]:
+        if broken := [limit for limit in context.limits if self._in_launch(limit) is FALSE]:
+            raise Refusal(f"TMA needs positive strides, but {_spelled(context, broken)} is false in this launch")
+        if open_needs := [need for need in context.needs if self._in_launch(need) is not TRUE]:
             needs = _spelled(context, open_needs)
             raise Refusal(f"it fits only if {needs}", f"if that holds, give --assume '{needs}'")
         return Plan(context, view, reading is not self._general)
@@ -154,7 +160,7 @@ class FunctionRaiser:
             raise Refusal(why)
         return view
 
-    def _launch_meets(self, need: Expr) -> bool:
+    def _in_launch(self, need: Expr) -> Expr:
         bindings = self._subject.bindings
 
         def value(name: Symbol) -> float | None:
@@ -163,7 +169,7 @@ class FunctionRaiser:
             return bindings.scalars.get(name.rank) if name.role == "argument" else None
 
         bound = {name: constant(int(number)) for name in need.symbols if (number := value(name)) is not None}
-        return substitute(need, bound) is TRUE
+        return substitute(need, bound)
 
     @cached_property
     def _overflows(self) -> dict[Op, str]:
