@@ -1,0 +1,31 @@
+"""`bdtool tile`"""
+
+from __future__ import annotations
+
+import click
+
+from bdtool.api.inputs import Selection, read_source
+from bdtool.api.tile import FORMS, Form, tile
+from bdtool.cli.options import file_argument, output_option, selection_options
+from bdtool.cli.rewriting import verify_option, write_rewrite
+
+
+@click.command("tile")
+@file_argument
+@click.option("--to", type=click.Choice(FORMS), default=FORMS[0], show_default=True, help="The form of the accesses.")
+@click.option("--triton", metavar="VERSION", help="Spell new ops for this release, not as the input does.")
+@click.option("--assume", multiple=True, metavar="CONDITION", help="A fact for raising, such as 'ks2 % 4 == 0'.")
+@selection_options
+@verify_option
+@output_option
+def command(
+    file: str, to: Form, triton: str | None, assume: tuple[str, ...], selection: Selection, verify: bool, output: str
+) -> None:
+    """Turn a flat index that div and mod split into an N-D tile.
+
+    The grid, the signature and the addresses that each program touches stay the same. An index that stays flat gets a
+    remark with the reason. Bound values steer the choice of block shapes; if the result relies on them, a remark says
+    so.
+    """
+    rewrite = tile(read_source(file), to=to, triton=triton, assume=assume, verify=verify, **selection._asdict())
+    write_rewrite(rewrite, output)

@@ -1,0 +1,174 @@
+"""`tile`: gives each flat index that div and mod split a tile with one axis for each part."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bdtool.analysis import Analysis, analyze_function
+from bdtool.descriptor.launch import Bindings
+from bdtool.dialects.func import Function, Parameter
+from bdtool.ir.diagnostics import Diagnostic
+from bdtool.ir.nodes import Op
+from bdtool.rewrites import tile_control
+from bdtool.rewrites.deadcode import DeadCode
+from bdtool.rewrites.editor import Editor
+from bdtool.rewrites.result import bound_values_remark, remark
+from bdtool.rewrites.tile_axes import FlatAxis, Untileable, follow_axis
+from bdtool.rewrites.tile_blocks import shape_text
+from bdtool.rewrites.tile_emit import emit
+from bdtool.rewrites.tile_plan import Plan, Planner, one_lane_plan
+from bdtool.rewrites.tile_splits import DIVISIONS, is_split, lanes_in
+from bdtool.symbolic import Expr, TooLarge, all_of, constant, equal, substitute
+
+_MOST_LANES_IN_TURN = 8
+
+
+class Tiled(NamedTuple):
+    """A flat axis of `lanes` lanes has become a tile of the shape `block`."""
+
+    lanes: int
+    block: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return f"{self.lanes} lanes {'in turn' if self.block == (1,) else f'as {shape_text(self.block)}'}"
+
+
+class _Split(NamedTuple):
+    """A division of lane numbers, and the axis of its result along which they run."""
+
+    op: Op
+    position: int
+
+
+class FunctionTiler:
+    """Tiles one axis at a time, and analyses the function anew after each.
+
+    Copies of an op have its place in the text, so that place names a division from one round to the next. `fallback`
+    has the ops of a copy of the input that runs when the arguments do not fit the tiled form.
+    """
+
+    def __init__(self, editor: Editor, function: Function, parameters: Sequence[Parameter], bindings: Bindings) -> None:
+        self._editor, self._function, self._parameters, self._bindings = editor, function, parameters, bindings
+        self._seen: set[int] = set()
+        self._caveats: list[Diagnostic] = []
+        self._is_specialized = self._has_reduction = False
+        self.tiled: list[Tiled] = []
+        self.refusals: dict[int, Untileable] = {}
+        self.fallback: set[Op] = set()
+
+    def run(self, *, for_blocks: bool) -> None:
+        """`for_blocks` says that the accesses are to become blocks, which is worth a loop over a few kept lanes."""
+        if not any(map(_divides_lanes, self._function.op.walk())):
+            return
+        dead, analysis = DeadCode(self._editor), self._analyze()
+        while split := next((each for each in self._splits(analysis) if each.op.start not in self._seen), None):
+            self._seen.add(split.op.start)
+            try:
+                plan = self._best_plan(analysis, split)
+            except Untileable as refusal:
+                self.refusals[split.op.start] = refusal
+                continue
+            if plan.indexing.sweeps and plan.indexing.given:
+                plan = self._with_arguments_as_guessed(plan, split)
+            tile_control.add_barriers(self._editor, plan.indexing)
+            analysis = self._carry_out(plan, dead)
+        if for_blocks and self._has_reduction:
+            self._run_kept_lanes_in_turn(analysis, dead)
+
+    def remarks(self) -> Iterator[Diagnostic]:
+        for refusal in {(each.op.start, each.why): each for each in self.refusals.values()}.values():
+            yield remark(refusal.op, f"kept an index flat: {refusal.why}", refusal.hint)
+        if self._is_specialized:
+            yield from bound_values_remark(self._function, self._parameters, self._bindings)
+        yield from self._caveats
+
+    def _analyze(self, bindings: Bindings | None = None) -> Analysis:
+        return analyze_function(self._function, self._parameters, bindings or Bindings())
+
+    def _splits(self, analysis: Analysis) -> Iterator[_Split]:
+        for op in self._function.op.walk():
+            if _divides_lanes(op) and op not in self.fallback:
+                dividend, divisor = (analysis.facts.get(value) for value in op.operands)
+                if isinstance(dividend, Expr) and isinstance(divisor, Expr) and is_split(dividend, divisor):
+                    yield _Split(op, lanes_in(dividend)[-1].rank)
+
+    def _follow(self, split: _Split) -> FlatAxis:
+        return follow_axis(self._editor, split.op.result, split.position)
+
+    def _best_plan(self, analysis: Analysis, split: _Split) -> Plan:
+        """Bound values are relied on only where nothing else will do."""
+        axis = self._follow(split)
+        self._seen.update(op.start for op, at in self._splits(analysis) if axis.values.get(op.result) == at)
+        try:
+            return self._plan(analysis, axis, split.op)
+        except Untileable:
+            if not (self._bindings.scalars or self._bindings.grid):
+                raise
+        plan = self._plan(self._analyze(self._bindings), axis, split.op)
+        self._is_specialized = True
+        return plan
+
+    def _plan(self, analysis: Analysis, axis: FlatAxis, split: Op, *, whole_rows: bool = False) -> Plan:
+        try:
+            plan = Planner(self._editor, analysis, axis, split, self._value_of).plan(whole_rows=whole_rows)
+        except TooLarge:
+            raise Untileable(split, "its expressions are too large to reason about") from None
+        if plan.indexing.sweeps and plan.indexing.given and (len(self._function.body.blocks) > 1 or self._caveats):
+            raise Untileable(split, "its divisors need not be multiples of each other", "give --launch or --arg")
+        return plan
+
+    def _value_of(self, expr: Expr) -> int | None:
+        scalars = self._bindings.scalars
+        bound = {s: constant(int(scalars[s.rank])) for s in expr.symbols if s.role == "argument" and s.rank in scalars}
+        return substitute(expr, bound).value
+
+    def _carry_out(self, plan: Plan, dead: DeadCode) -> Analysis:
+        axis = plan.indexing.axis
+        self._has_reduction |= any(map(axis.is_reduced_by, axis.ops))
+        self.tiled.append(Tiled(axis.size, plan.block))
+        emit(self._editor, plan)
+        dead.remove()
+        return self._analyze()
+
+    def _with_arguments_as_guessed(self, plan: Plan, split: _Split) -> Plan:
+        """Puts the products in the place of the arguments that stand for them, and plans again.
+
+        Unless the launch bears the guess out, the kernel tests it, and runs a copy of the input if it is wrong.
+        """
+        given, analysis, function = plan.indexing.given, plan.indexing.analysis, self._function
+        condition = all_of([*(equal(argument, value) for argument, value in given.items()), plan.needs])
+        products = [f"{argument} == {value}" for argument, value in given.items()]
+        text, block = " and ".join([*products, f"the extent is a multiple of {plan.digits[0].weight}"]), function.entry
+        if self._value_of(condition):
+            message, hint = f"is valid only if {text}, as in this launch", None
+        else:
+            message, hint = f"tests that {text}, and otherwise runs the flat code", "with --launch it needs no test"
+            then, otherwise = tile_control.branch_on(self._editor, analysis, condition, block)
+            self.fallback = set(otherwise.values())
+            split, block = split._replace(op=then[split.op]), next(iter(then.values())).block or block
+        self._caveats.append(remark(function.op, f"the new `{function.name}` {message}", hint))
+        tile_control.replace_arguments(self._editor, analysis, given, block)
+        return self._plan(self._analyze(), self._follow(split), split.op, whole_rows=True)
+
+    def _run_kept_lanes_in_turn(self, analysis: Analysis, dead: DeadCode) -> None:
+        """A few kept lanes that make no box are each a box of their own."""
+        split = next((each for each in self._splits(analysis) if each.op.start in self.refusals), None)
+        try:
+            axis = split and self._follow(split)
+        except Untileable:
+            return
+        if split and axis and axis.size <= _MOST_LANES_IN_TURN and tile_control.can_run_in_turn(analysis, axis):
+            why = self.refusals.pop(split.op.start).why
+            message = f"the {axis.size} kept lanes now run one after the other: {why}"
+            self._caveats.append(
+                remark(split.op, message, "--to pointers keeps them side by side, which may be faster")
+            )
+            counter, twins = tile_control.loop_over_lanes(self._editor, axis)
+            self.fallback = {twins.get(op, op) for op in self.fallback}
+            axis = self._follow(split._replace(op=twins[split.op]))
+            self._carry_out(one_lane_plan(analysis, axis, counter), dead)
+
+
+def _divides_lanes(op: Op) -> bool:
+    return op.kind in DIVISIONS and op.result.type.kind == "tensor"
