@@ -171,12 +171,12 @@ def _collect(ops: Iterable[Op], found: list[Function]) -> None:
         if op.name not in _FUNCTIONS:
             for region in op.regions:
                 _collect((inner for block in region.blocks for inner in block.ops), found)
-        elif op.regions and op.regions[0].entry.ops:
+        elif len(op.regions) == 1 and op.regions[0].entry.ops:
             own.append(Function(op, siblings))
             siblings[own[-1].name] = own[-1]
             found.append(own[-1])
-        elif not op.regions and "%" in op.span.text:
-            raise op_error(op, "this function has no body", "is the input truncated?")
+        elif "%" in op.span.text:
+            raise op_error(op, "this function needs one body", "is the input truncated?")
     for function in own:
         for call in function.calls:
             read_text(call)

@@ -73,7 +73,7 @@ class _Builder(Transformer[Token, Any]):
         return _Alias(children[0][:-1].rstrip(), children[0].end_pos, _end(children[-1]))
 
     def group(self, children: list[Any]) -> _Group:
-        return _Group(children[-1].end_pos, _regions(children))
+        return _Group(children[-1].end_pos, _regions(children) if children[0] == "(" else [])
 
     def op(self, children: list[Any]) -> Op:
         head = children[0]

@@ -101,7 +101,8 @@ def modulo(dividend: Expr, divisor: Expr) -> Expr:
 
 
 def ceil_div(dividend: Expr, divisor: Expr | int) -> Expr:
-    return floor_div(dividend + divisor - 1, as_expr(divisor))
+    divisor = as_expr(divisor)
+    return ceil_div(-dividend, -divisor) if divisor.hi < 0 else floor_div(dividend + divisor - 1, divisor)
 
 
 def _sign(expr: Expr, facts: Facts) -> int:

@@ -28,7 +28,8 @@ def _term_key(monomial: Monomial, k: int) -> tuple[object, ...]:
 
 
 def _reading_order(expr: Expr) -> tuple[object, ...]:
-    return expr.value is not None, sorted(map(_factor_key, expr.symbols)), expr.size, expr.key
+    index = expr.args[-1] if expr.op == "load" else expr
+    return expr.value is not None, sorted(map(_factor_key, expr.symbols)), expr.size, index.offset, expr.key
 
 
 def _factored(expr: Expr) -> list[tuple[Monomial, int]]:
@@ -113,7 +114,9 @@ def _comparison(op: str, operand: Expr) -> str:
     if op != "ge":
         left, relation, right = positive, "==" if op == "eq" else "!=", negative - offset
     elif negative is ZERO:
-        left, relation, right = (positive, ">", ZERO) if offset == -1 else (positive, ">=", negative - offset)
+        left, relation, right = (positive, ">", ZERO - offset - 1) if offset % 2 else (positive, ">=", ZERO - offset)
+    elif positive is ZERO and not offset and negative.lo == 0:
+        left, relation, right = negative, "==", ZERO
     elif offset < 0 or (positive is ZERO and (offset < 256 or offset % 256)):  # a round limit reads best with `<=`
         left, relation, right = negative, "<", positive + offset + 1
     else:

@@ -1,0 +1,75 @@
+"""What must hold of the corpus beyond its scores."""
+
+import json
+import re
+
+import pytest
+
+import bdtool
+from bdtool.ir.source import Source
+
+STRUCTURED = {
+    "launches/classic": "vector_add* softmax* layer_norm_forward matmul_masked_group? matmul_wrapped_group? attention*",
+    "linalg/ascend": "vector_add softmax layer_norm matmul attention*",
+    "linalg/converted": "classic-matmul_masked_group? classic-attention* classic-layer_norm_forward classic-softmax*",
+    "linalg/2023": "kernel-0[123]* kernel-05-layer-norm-fwd",
+    "linalg/2026": "kernel-0[123]* kernel-05-layer-norm-fwd",
+}
+
+
+def analyze_bound(record):
+    ir = record.parent / json.loads(record.read_text()).get("ir", record.stem + ".ttir")
+    (function,) = bdtool.analyze(ir if ir.exists() else ir.with_suffix(".mlir"), launch=record).to_dict()["functions"]
+    return function
+
+
+@pytest.mark.parametrize(
+    ("folder", "pattern"),
+    [(folder, p) for folder, patterns in STRUCTURED.items() for p in patterns.split()]
+    + [("launches/classic", "copy_nested*")],
+)
+def test_textbook_kernels_are_plain_descriptors(corpus, folder, pattern):
+    records = sorted((corpus / folder).glob(f"{pattern}.json"))
+    assert records
+    for record in records:
+        for access in analyze_bound(record)["accesses"]:
+            assert access["form"] in (("strided", "windowed") if "wrapped" in record.name else ("strided",)), record
+            assert not access["loops"], record
+            assert not access["guards"], record
+            for dim in access["dims"]:
+                assert isinstance(dim.get("step", 0), int), record
+                may_vary = dim["origin"] == "loop" and re.search("causal|persistent|stride", record.name)
+                assert isinstance(dim["wrap"], int) or may_vary, record
+
+
+def test_every_file_is_annotated_and_left_as_it_was(corpus):
+    files = sorted(file for file in corpus.rglob("*") if file.suffix in (".ttir", ".ttgir", ".mlir"))
+    assert len(files) > 900
+    for file in files:
+        text = file.read_bytes().decode()
+        annotated = bdtool.analyze(Source(text, str(file))).to_ir()
+        assert re.sub(r"(?m)^[ \t]*// bd:.*\n", "", annotated) == text, file
+        assert bdtool.analyze(Source(annotated, str(file))).to_ir() == annotated, file
+
+
+def descriptors_by_position(file):
+    """The accesses with arguments called by position, and without what depends on the spelling."""
+    text = re.sub(r'loc\("[\w.]+"\((#\w+)\)\)', r"loc(\1)", file.read_text())
+    numbers = {}
+    text = re.sub(r"%[\w.]+", lambda name: f"%{numbers.setdefault(name[0], len(numbers))}", text)
+    (function,) = bdtool.analyze(text).to_dict()["functions"]
+    spelling = ("line", "op", "source")
+    return [{k: v for k, v in a.items() if k not in spelling} for a in function["accesses"]], function["definitions"]
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    ["vector_add", "softmax", "layer_norm", "matmul", "attention_full", "attention_causal", "matmul_descriptor",
+     "matmul_host_descriptor", "matmul_block_ptr", "syntax_probe"],
+)  # fmt: skip
+def test_every_release_gives_the_same_descriptors(corpus, kernel):
+    versions = corpus / "versions"
+    first, *others = [*sorted(versions.glob(f"[0-9]*/{kernel}.ttir")), *versions.glob(f"generic/{kernel}-*.ttir")]
+    assert others
+    for other in others:
+        assert descriptors_by_position(other) == descriptors_by_position(first), other
