@@ -41,7 +41,7 @@ def lower(
     if assume and not keep:
         raise InputError(None, "--assume only helps to show that an access fits a target", "give --keep too")
     file, selection = load(ir), Selection(args, grid, launch, function, implicit_args)
-    require_triton_ir(file, "lower")
+    require_triton_ir(file, "lower", function)
     bound = bind(file, selection)
     editor = Editor(file, [each.function for each in bound])
     decisions, caveats = _decide(editor, bound, keep, assume)

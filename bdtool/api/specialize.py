@@ -25,7 +25,8 @@ def specialize(
     file = load(ir)
     bound = bind(file, Selection(args, grid, launch, function, implicit_args))
     editor = Editor(file, [each.function for each in bound])
-    arguments = sum(bind_arguments(editor, *each) for each in bound)
+    # A function that is also called gets other values from its callers, so it is bound only if asked for by name.
+    arguments = sum(bind_arguments(editor, *each) for each in bound if function or not each.function.is_called)
     queries = bind_grids(editor, {each.function: each.bindings.grid for each in bound})
     summary = f"made constants of {counted(arguments, 'argument')}"
     summary += f" and {counted(queries, 'grid size')}" * bool(queries)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from bdtool.dialects.func import Function, functions
+from bdtool.dialects.func import Function, functions, kernels
 from bdtool.dialects.literals import Texts, attribute_texts
 from bdtool.dialects.spelling import Release, Spelling, spelling_of
 from bdtool.ir.attributes import parse_attribute
@@ -75,9 +75,9 @@ def stem_of(value: Value, otherwise: str) -> str:
     return stem if re.fullmatch(r"(?!arg\d+$)[A-Za-z_][\w.]*", stem, re.ASCII) else otherwise
 
 
-def require_triton_ir(file: File, command: str) -> None:
-    """Refuses TTGIR and LinAlg IR, in which pointers cannot be rewritten."""
-    for function in functions(file):
+def require_triton_ir(file: File, command: str, name: str | None = None) -> None:
+    """Refuses TTGIR and LinAlg IR, in which pointers cannot be rewritten. A `name` limits this to one kernel."""
+    for function in with_callees(kernels(file, name)) if name else functions(file):
         values = list(function.entry.arguments)
         for op in function.op.walk():
             types = [value.type for value in (values if op is function.op else op.results)]

@@ -99,7 +99,7 @@ class _Access:
 
     def pointers(self, narrow: bool) -> Value:
         build, ptrs = self.build.named(f"{self.stem}_offsets"), self.build.named(f"{self.stem}_ptrs")
-        strides, corner = self.windows.strides(build, self.window), self._part(build, Part("corner"))
+        corner, strides = self._part(build, Part("corner")), self.windows.strides(build, self.window)
         if self.starts:
             corner = displaced(build.named(f"{self.stem}_corner"), corner, self.starts, strides)
         terms = []

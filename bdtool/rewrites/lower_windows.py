@@ -125,6 +125,25 @@ class Windows:
         return self._opaque.get(window) if is_window(window) else window
 
     def _solve(self, part: Part) -> dict[Value, _Origin]:
+        """What an `scf.condition` passes on must stay carried if it originates inside the loop, out of sight."""
+        pinned: set[Value] = set()
+        while True:
+            origins = self._propagate(part, pinned)
+            hidden = [w for w, origin in origins.items() if origin is not w and self._is_hidden(origin, w)]
+            if not hidden:
+                return origins
+            pinned.update(hidden)
+
+    def _is_hidden(self, origin: _Origin, window: Value) -> bool:
+        source = self._flow.source(window)
+        if not (isinstance(origin, Value) and source and source[0].senders[0].op.kind == "scf.condition"):
+            return False
+        op: Op | None = _op(origin)
+        while op and op is not _op(window):
+            op = op.parent
+        return op is not None
+
+    def _propagate(self, part: Part, pinned: set[Value]) -> dict[Value, _Origin]:
         """Each window starts as its own origin. One whose inputs agree, itself aside, takes theirs, until none does."""
         windows = [w for w in self._windows if w not in self._opaque and self._has(w, part)]
         origins: dict[Value, _Origin] = {window: self._own_origin(window, part) for window in windows}
@@ -136,11 +155,12 @@ class Windows:
             origins[window] = origin
             return origin
 
+        followers = [w for w in windows if self._inputs[w] and w not in pinned and not self._moves(w, part)]
         changed = True
         while changed:
             changed = False
-            for window in windows:
-                if origins[window] is window and self._inputs[window] and not self._moves(window, part):
+            for window in followers:
+                if origins[window] is window:
                     origins[window] = self._agreed(window, [resolved(each) for each in self._inputs[window]])
                     changed |= origins[window] is not window
         return {window: resolved(window) for window in windows}

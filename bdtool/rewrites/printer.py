@@ -53,10 +53,11 @@ def _name_values(editor: Editor, function: Op) -> None:
     for op in ops:
         original = editor.originals.get(op)
         if op.results:
-            name = _group(op.result.name)
+            named_before = original.results if original and original.op is op else ()
+            name = _group(named_before[0].name if named_before else op.result.name)
             # Sibling regions may use one name, so an op that has left its region may need another.
             clashes = homes.get(op, op.block) is not op.block and taken[name] > 1
-            if op.result in editor.unnamed or clashes:
+            if clashes or (op.result in editor.unnamed and not named_before):
                 name = fresh(f"%{stem_of(op.result, 'v')}" if clashes else name)
             if clashes or not original or [each.value for each in original.results] != list(op.results):
                 name = name or fresh("%v")
