@@ -125,7 +125,8 @@ def _argument_value(parameter: Parameter, bindings: Bindings, assume: bool, use_
         half = 1 << max(7, type_.pointee.bits - 1)
         buffer = bindings.buffers.get(position)
         known = buffer.values if buffer and use_contents and type_.pointee.kind == "integer" else None
-        contents = (int(min(known)), int(max(known))) if known else (-half, half - 1)
+        fits = known and all(isinstance(number, int) and -half <= number < half for number in known)
+        contents = (int(min(known)), int(max(known))) if known and fits else (-half, half - 1)
         return symbol(name, "buffer", position, contents=contents)
     if type_.kind != "integer":
         return None

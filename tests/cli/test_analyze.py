@@ -9,6 +9,7 @@ import sys
 import pytest
 
 import bdtool as api
+from bdtool.descriptor.launch import Buffer, launch_from_record
 from tests.support import GOLDEN, SAMPLES, bdtool
 
 MATMUL, ADD = SAMPLES / "matmul.ttir", SAMPLES / "vector_add.ttir"
@@ -104,6 +105,12 @@ def test_annotating_keeps_every_byte(way):
 def test_launches_as_people_save_them(way, tmp_path):
     (tmp_path / "launch.json").write_bytes(SAVED_AS[way](MATMUL.with_suffix(".json").read_text()))
     assert accesses(MATMUL, "--launch", tmp_path / "launch.json") == accesses(MATMUL, "--launch", "auto")
+
+
+def test_numbers_in_a_launch_may_be_written_with_a_point_or_as_text():
+    written = {"grid": "8x4", "args": [{"scalar": "0x10"}, {"buffer": {"bytes": 12.0, "values": [1.0, "2", 0.5]}}]}
+    launch = launch_from_record(written)
+    assert repr((launch.grid, launch.arguments)) == repr(((8, 4, 1), [16, Buffer(None, 12, [1, 2, 0.5])]))
 
 
 @pytest.mark.parametrize(

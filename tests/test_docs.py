@@ -1,0 +1,50 @@
+"""The examples in the README and the manual print what they say. In expected output, a line `...` stands for any lines."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT, SAMPLES
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", page.read_text())
+
+
+def run(words, folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
+    return subprocess.run(words, cwd=folder, env=os.environ | {"PATH": path}, **options)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "samples").symlink_to(SAMPLES)
+    (tmp_path / "out").mkdir()
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name)
+def test_console_examples(page, folder):
+    for block in blocks(page, "console"):
+        for command, expected in re.findall(r"(?m)^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block):
+            lines = (r"(?:.*\n)*?" if line.strip() == "..." else re.escape(line) for line in expected.splitlines(True))
+            printed = run(["bash", "-c", command], folder).stdout
+            assert re.fullmatch("".join(lines), printed), f"$ {command}\n{printed}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_python_examples_run_and_links_lead_somewhere(page, folder):
+    for block in blocks(page, "python"):
+        if "import bdtool" in block and "capture_script" not in block:
+            done = run([sys.executable, "-c", block], folder)
+            assert done.returncode == 0, done.stdout
+    prose = re.sub(r"(?ms)^```.*?^```$|`[^`\n]*`", "", page.read_text())
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
