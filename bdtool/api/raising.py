@@ -3,30 +3,28 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Collection, Mapping, Sequence
 from typing import get_args
 
 from bdtool.analysis import Analysis, analyze_function
 from bdtool.api.inputs import BoundFunction, GridLike, IRLike, LaunchLike, Selection, bind, load
 from bdtool.api.rewriting import conclude
 from bdtool.descriptor.launch import Bindings, Number
+from bdtool.dialects.func import kernels
 from bdtool.dialects.spelling import Release, parse_release, spelling_of
 from bdtool.ir.diagnostics import Diagnostic, InputError
 from bdtool.ir.nodes import Op
-from bdtool.reports.presentation import Presentation
 from bdtool.rewrites import raise_tma
 from bdtool.rewrites.deadcode import DeadCode
-from bdtool.rewrites.editor import Editor, require_triton_ir
-from bdtool.rewrites.raising import LAST_WITH_BLOCK_POINTERS, Form, FunctionRaiser, Speller, Subject
+from bdtool.rewrites.editor import Editor, require_triton_ir, with_callees
+from bdtool.rewrites.raising import LAST_WITH_BLOCK_POINTERS, Form, FunctionRaiser, Subject
 from bdtool.rewrites.result import Rewrite, counted
-from bdtool.symbolic import Expr, format_expr
+from bdtool.symbolic import Expr
 from bdtool.targets.assumptions import parse_assumption
 
 FORMS: tuple[Form, ...] = get_args(Form)
 
 _NOUNS = {"block-ptr": "block pointers", "descriptor": "descriptors"}
-_LONGEST_EXPRESSION = 80
 
 
 def raise_(
@@ -54,19 +52,8 @@ def raise_(
     require_triton_ir(file, "raise")
     bound = bind(file, selection)
     editor = Editor(file, [each.function for each in bound], release)
-    if release:
-        _check_release(editor, release, to)
-    conditions = [assume] if isinstance(assume, str) else assume
-    unordered = _unordered(bound) if to == "descriptor" else {}
-    raisers = [FunctionRaiser(editor, subject, to, unordered) for subject in _subjects(editor, bound, conditions)]
-    remarks = [each for raiser in raisers for each in raiser.remarks()]
-    raised, kept = sum(len(raiser.plans) for raiser in raisers), sum(len(raiser.refusals) for raiser in raisers)
-    if raised and to == "descriptor":
-        remarks += _allocator_remark(editor)
-    dead = DeadCode(editor)
-    for raiser in raisers:
-        raiser.write()
-    dead.remove()
+    checked_release(editor, release, to)
+    remarks, raised, kept = raise_in(editor, bound, to, assume)
     summary = f"raised {raised} of {counted(raised + kept, 'access')} to {_NOUNS[to]}"
     return conclude(
         editor,
@@ -78,8 +65,29 @@ def raise_(
     )
 
 
-def _check_release(editor: Editor, release: Release, to: Form) -> None:
+def raise_in(
+    editor: Editor, bound: Sequence[BoundFunction], to: Form, assume: Sequence[str], *, skip: Collection[Op] = ()
+) -> tuple[list[Diagnostic], int, int]:
+    """Raises the accesses of these kernels and of what they call, but for those in `skip`, and removes what has died.
+
+    Returns the remarks, and how many accesses were raised and kept.
+    """
+    unordered = _unordered(editor) if to == "descriptor" else {}
+    subjects = _subjects(bound, [assume] if isinstance(assume, str) else assume)
+    raisers = [FunctionRaiser(editor, subject, to, unordered, skip) for subject in subjects]
+    raised, kept = sum(len(raiser.plans) for raiser in raisers), sum(len(raiser.refusals) for raiser in raisers)
+    remarks = _allocator_remark(editor) if raised and to == "descriptor" else []
+    dead = DeadCode(editor)
+    for raiser in raisers:
+        remarks += raiser.write()
+    dead.remove()
+    return remarks, raised, kept
+
+
+def checked_release(editor: Editor, release: Release | None, to: Form) -> None:
     """Only new ops are written for `--triton`, so the rest of the text must suit it too."""
+    if release is None:
+        return
     name = ".".join(map(str, release))
     if to == "block-ptr" and release > LAST_WITH_BLOCK_POINTERS:
         raise InputError(None, f"Triton {name} has no block pointers", "use --to descriptor")
@@ -96,10 +104,10 @@ def _check_release(editor: Editor, release: Release, to: Form) -> None:
             raise InputError(function.op.span, message, "without --triton, the result is spelled as the input is")
 
 
-def _subjects(editor: Editor, kernels: Sequence[BoundFunction], assume: Sequence[str]) -> list[Subject]:
+def _subjects(bound: Sequence[BoundFunction], assume: Sequence[str]) -> list[Subject]:
     """A called function is raised for any arguments, so that it is right for all its callers."""
-    _check_assumptions(kernels, assume)
-    launched = {each.function: each for each in kernels if not each.function.is_called}
+    _check_assumptions(bound, assume)
+    launched = {each.function: each for each in bound if not each.function.is_called}
 
     def stated(analysis: Analysis) -> list[Expr]:
         found = []
@@ -109,16 +117,16 @@ def _subjects(editor: Editor, kernels: Sequence[BoundFunction], assume: Sequence
         return found
 
     return [
-        Subject(*launched[function], stated, _speller)
+        Subject(*launched[function], stated)
         if function in launched
-        else Subject(function, function.parameters(None), Bindings(), lambda _: (), _speller)
-        for function in editor.functions
+        else Subject(function, function.parameters(None), Bindings(), lambda _: ())
+        for function in with_callees(each.function for each in bound)
     ]
 
 
-def _check_assumptions(kernels: Sequence[BoundFunction], assume: Sequence[str]) -> None:
+def _check_assumptions(bound: Sequence[BoundFunction], assume: Sequence[str]) -> None:
     """Each condition must be about one of the kernels at least, and not be false in its launch."""
-    analysed = [analyze_function(*each, assume=False).kernel for each in kernels] if assume else []
+    analysed = [analyze_function(*each, assume=False).kernel for each in bound] if assume else []
     for text in assume:
         errors = []
         for kernel in analysed:
@@ -130,20 +138,10 @@ def _check_assumptions(kernels: Sequence[BoundFunction], assume: Sequence[str]) 
             raise errors[0]
 
 
-def _speller(analysis: Analysis) -> Speller:
-    """Expressions in the kernel's own names. Names that only `analyze` would define are spelled out."""
-    presentation = cache(lambda: Presentation(analysis.kernel))
-
-    def spell(expr: Expr) -> str:
-        text = format_expr(expr)
-        text = text if len(text) <= _LONGEST_EXPRESSION else presentation().text(expr)
-        return text if len(text) <= _LONGEST_EXPRESSION else text[:_LONGEST_EXPRESSION].rpartition(" ")[0] + " ..."
-
-    return spell
-
-
-def _unordered(kernels: Sequence[BoundFunction]) -> dict[Op, str]:
-    analyses = (analyze_function(function, parameters, Bindings(), assume=False) for function, parameters, _ in kernels)
+def _unordered(editor: Editor) -> dict[Op, str]:
+    """A kernel that is not selected counts too if it calls a function that is to change."""
+    roots = kernels(editor.file) if editor.shared_callees else [f for f in editor.functions if not f.is_called]
+    analyses = (analyze_function(root, root.parameters(None), Bindings(), assume=False) for root in roots)
     return {op: why for analysis in analyses for op, why in raise_tma.unordered(analysis.sites).items()}
 
 

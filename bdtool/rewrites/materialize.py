@@ -12,7 +12,7 @@ from bdtool.dialects.spelling import pointer_to
 from bdtool.ir.nodes import Block, Value
 from bdtool.ir.types import I1, I32, I64, Type, parse_type
 from bdtool.rewrites.builder import Builder
-from bdtool.rewrites.placement import block_of, enclosing, is_visible, loop_depth
+from bdtool.rewrites.placement import block_of, enclosing, hoist, is_visible, loop_depth, outermost_place
 from bdtool.symbolic import ONE, ZERO, Expr, Symbol, exact_quotient, is_non_negative, linear_in
 from bdtool.symbolic.expr import collect, polynomial, split_multiple
 from bdtool.symbolic.logic import CONDITIONS, as_condition
@@ -100,7 +100,8 @@ class Materializer:
             else:
                 self._integers.setdefault(fact, value)
         self._sums = sorted((fact for fact in self._integers if fact.op == "sum"), key=lambda fact: -fact.size)
-        self._lines = {counter: line for counter, body in bodies if (line := _line(counter, body, facts))}
+        lines = ((counter, _line(counter, body, facts)) for counter, body in bodies)
+        self._lines = {key: line for key, line in lines if line and self._is_usable(line.value, facts[line.value])}
         self._made: dict[tuple[Expr, Type], Value] = {}
 
     def _is_usable(self, value: Value, fact: Fact) -> bool:
@@ -241,7 +242,7 @@ class Materializer:
         value, step, start = self._lines[name]
         type_ = I32 if value.type.bits <= 32 and (start is ZERO or fits_i32(step * name)) else I64
         moved = build.subtract(build.cast(value, type_), self.integer(start, type_))
-        return build.binary("divsi", moved, self.integer(step, type_))
+        return self._divide("divsi", moved, self.integer(step, type_))
 
     def _function(self, atom: Expr, type_: Type) -> Value:
         build = self._build
@@ -250,7 +251,7 @@ class Materializer:
         if atom.op in _BINARY:
             operands = self._alike(*atom.args)
             if atom.op in ("tdiv", "trem"):
-                return build.binary(_BINARY[atom.op], *operands)
+                return self._divide(_BINARY[atom.op], *operands)
             return build.combine(_BINARY[atom.op], operands)
         match atom.op, atom.args:
             case "where", _:
@@ -266,18 +267,29 @@ class Materializer:
         test, *arms = atom.args
         return self._build.select(self.condition(test), *(self.integer(arm * times, type_) for arm in arms))
 
+    def _divide(self, name: str, dividend: Value, divisor: Value) -> Value:
+        """In front of a loop it runs even if the loop does not, so there it must not divide by zero."""
+        build = self._build
+        for value in (dividend, divisor):
+            hoist(build.editor, value)
+        place = outermost_place((dividend, divisor), build.at)
+        if place is not build.at:
+            build = Builder(build.editor, place, build.stem, build.origin)
+            divisor = build.select(build.compare("eq", divisor, 0), build.constant(1, divisor.type), divisor)
+        return build.binary(name, dividend, divisor)
+
     def _rounded_down(self, is_quotient: bool, dividend: Expr, divisor: Expr) -> Value:
         """The IR's division rounds toward zero. The divisor is positive."""
         build, (a, b) = self._build, self._alike(dividend, divisor)
         if is_non_negative(dividend):
-            return build.binary("divsi" if is_quotient else "remsi", a, b)
+            return self._divide("divsi" if is_quotient else "remsi", a, b)
         if divisor.value and divisor.value.bit_count() == 1:
             low_bits = divisor.value - 1
             return build.binary("shrsi", a, low_bits.bit_length()) if is_quotient else build.binary("andi", a, low_bits)
-        remainder = build.binary("remsi", a, b)
+        remainder = self._divide("remsi", a, b)
         is_short = build.compare("slt", remainder, 0)
         if is_quotient:
-            return build.subtract(build.binary("divsi", a, b), build.cast(is_short, a.type))
+            return build.subtract(self._divide("divsi", a, b), build.cast(is_short, a.type))
         return build.select(is_short, build.add(remainder, b), remainder)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bdtool.analysis import masks
-from bdtool.rewrites.raise_context import Context, Refusal
+from bdtool.rewrites.raise_context import Context, Refusal, spell
 from bdtool.symbolic import (
     ONE,
     ZERO,
@@ -73,6 +73,8 @@ class _Finder:
             self._use_the_mask()
         while not self._is_box() and any(map(self._straighten, self._divisions())):
             pass
+        if self._ranges() is None and self._is_strided():
+            self._mask = all_of(map(self._by_whole_rows, self._tests()))
         origin, axes = self._address, []
         ranges, guard = self._ranges() or (None, None)
         for lane, size in self._sizes.items():
@@ -94,8 +96,11 @@ class _Finder:
         line = linear_in(address, lane)
         return None if line is None or self._has_lanes(line[0]) else line
 
+    def _is_strided(self) -> bool:
+        return all(self._line(self._address, lane) for lane in self._sizes)
+
     def _is_box(self) -> bool:
-        return all(self._line(self._address, lane) for lane in self._sizes) and self._ranges() is not None
+        return self._is_strided() and self._ranges() is not None
 
     def _tests(self) -> tuple[Expr, ...]:
         lanes = frozenset(self._sizes)
@@ -157,10 +162,27 @@ class _Finder:
         if not all(context.require_multiple(part, size) for part in (row, first)):
             return False
         if not all(map(context.require, signs)):
-            return False
+            why = f"its index is divided by {spell(row)}, and makes no block if it is negative"
+            raise Refusal(why, "a launch may show that it is not")
         whole = rebuild(atom, (first, row)) + (ZERO if atom.op.endswith("div") else dividend - first)
         self._address, self._mask = (replace_atoms(expr, {atom: whole}) for expr in (self._address, self._mask))
         return True
+
+    def _by_whole_rows(self, test: Expr) -> Expr:
+        """`16*row + column < n` does not depend on the column if `n` is a multiple of 16."""
+        lanes = [lane for lane in self._sizes if lane in test.symbols]
+        for lane in reversed(lanes[1:] if test.op == "ge" else []):
+            step, rest = self._line(test.args[0], lane) or (ZERO, ZERO)
+            if not step.value:
+                break
+            size = self._sizes[lane] * abs(step.value)
+            least = rest + min(step.value, 0) * (self._sizes[lane] - 1)
+            if not self._context.require_multiple(least - least.offset % abs(step.value), size):
+                break
+            test = at_least(least, 0)
+            if test.op != "ge":
+                break
+        return test
 
     def _split(self, lane: Symbol, row: int) -> None:
         rank, rows = _FIRST_SPLIT_LANE + 2 * len(self._sizes), self._sizes[lane] // row
@@ -180,7 +202,7 @@ class _Finder:
         rows = [atom.args[1] for atom in self._divisions() if atom in atoms(self._address)]
         if not rows:
             return Refusal("its lanes are not evenly spaced")
-        why = f"its index wraps around at {self._context.spell(rows[0])}, which may be inside the tile"
+        why = f"its index wraps around at {spell(rows[0])}, which may be inside the tile"
         return Refusal(why, "`bdtool tile` gives a flat index one axis for each digit" if rows[0].value else None)
 
     def _no_box_mask(self) -> Refusal:

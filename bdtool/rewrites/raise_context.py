@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import textwrap
+from collections.abc import Sequence
 from functools import cached_property
 
 from bdtool.analysis import Analysis
@@ -11,9 +12,24 @@ from bdtool.dialects.tt import MemoryOp, memory_op
 from bdtool.rewrites.builder import Builder
 from bdtool.rewrites.editor import Editor
 from bdtool.rewrites.materialize import I32_MAX, Materializer, sources_of
-from bdtool.symbolic import TRUE, ZERO, Expr, Symbol, all_of, assuming, at_least, atoms, conjuncts, less, substitute
+from bdtool.symbolic import (
+    TRUE,
+    ZERO,
+    Expr,
+    Symbol,
+    all_of,
+    assuming,
+    at_least,
+    atoms,
+    conjuncts,
+    format_expr,
+    less,
+    substitute,
+)
 from bdtool.targets.conditions import Prover
 from bdtool.targets.multiples import varies
+
+_LONGEST_EXPRESSION = 80
 
 
 class Refusal(Exception):
@@ -31,10 +47,8 @@ class Context:
     `limits` are conditions that its meaning does not rest on, but that the hardware sets.
     """
 
-    def __init__(
-        self, editor: Editor, analysis: Analysis, site: Site, assumptions: Sequence[Expr], spell: Callable[[Expr], str]
-    ) -> None:
-        self.analysis, self.site, self.spell = analysis, site, spell
+    def __init__(self, editor: Editor, analysis: Analysis, site: Site, assumptions: Sequence[Expr]) -> None:
+        self.analysis, self.site = analysis, site
         buffers = (atom.name for atom in site.address.factors if isinstance(atom, Symbol) and atom.role == "buffer")
         self.build = Builder(editor, site.op, next(buffers, "tile"))
         indices = [frame.op.regions[0].entry.arguments[0] for frame in site.frames if frame.op.kind == "scf.for"]
@@ -133,10 +147,15 @@ class Context:
         if reason := self.analysis.walker.reason(atom):
             return Refusal(reason)
         if atom.op == "load":
-            return Refusal(f"it depends on {self.spell(atom)}, which is not loaded as a scalar on the way to it")
+            return Refusal(f"it depends on {spell(atom)}, which is not loaded as a scalar on the way to it")
         if isinstance(atom, Symbol) and atom.role == "loop":
             return Refusal("it moves with a `while` loop that has no scalar counter")
         return Refusal("no scalar pointer of the kernel leads to its tile")
+
+
+def spell(expr: Expr) -> str:
+    """For a remark: in the arguments' names, and cut short if it is long."""
+    return textwrap.shorten(format_expr(expr), _LONGEST_EXPRESSION, placeholder=" ...")
 
 
 def is_about_arguments(condition: Expr) -> bool:

@@ -13,7 +13,7 @@ from bdtool.analysis.walker import describe, place_of
 from bdtool.descriptor.model import Access, Window
 from bdtool.dialects.spelling import Release
 from bdtool.ir.nodes import Op
-from bdtool.rewrites.raise_context import Context, Refusal, is_about_arguments
+from bdtool.rewrites.raise_context import Context, Refusal, is_about_arguments, spell
 from bdtool.rewrites.raise_view import Side, View
 from bdtool.symbolic import (
     ONE,
@@ -74,7 +74,7 @@ def _limit_stride(context: Context, stride: Expr) -> None:
     """Any ordinary tensor has positive strides, so as in `check` this limit is stated and needs no proof."""
     conditions = context.conditions_for(less(0, stride))
     if conditions is None:
-        raise Refusal(f"TMA needs an outer stride to be positive, which is not known of {context.spell(stride)}")
+        raise Refusal(f"TMA needs an outer stride to be positive, which is not known of {spell(stride)}")
     context.limits += conditions
 
 
@@ -114,9 +114,9 @@ def _judge(context: Context, view: View) -> None:
             # An offset may be misaligned only because it was sent to the end of a ragged extent.
             breach = min(verdict.breaches, key=lambda each: each.rule.name == "offset")
             breach = breach._replace(rule=breach.rule._replace(hazard=None))
-            raise Refusal(f"for TMA, {breach.describe(context.spell)}", breach.rule.advice)
+            raise Refusal(f"for TMA, {breach.describe(spell)}", breach.rule.advice)
         if not all(map(is_about_arguments, verdict.conditions)):
-            raise Refusal(f"TMA needs {verdict.condition_text(context.spell)}, which is not known")
+            raise Refusal(f"TMA needs {verdict.condition_text(spell)}, which is not known")
         context.need(*verdict.conditions)
 
 

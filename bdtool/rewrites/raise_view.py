@@ -20,6 +20,7 @@ from bdtool.symbolic import (
     Symbol,
     all_of,
     at_least,
+    constant,
     exact_quotient,
     maximum,
     minimum,
@@ -35,7 +36,7 @@ MAX_RANK = 5
 
 
 class Side(NamedTuple):
-    """An axis of the block. Without an `extent` it is not checked, and then its `offset` is never negative.
+    """An axis of the block. Without an `extent` it needs no check, and then its `offset` is never negative.
 
     `axis` is its place in the box; None for an axis of one element, along which a loop moves the block.
     """
@@ -45,6 +46,7 @@ class Side(NamedTuple):
     offset: Expr
     extent: Expr | None
     axis: int | None
+    checked: bool = True
 
 
 class View(NamedTuple):
@@ -75,11 +77,11 @@ def view_of(context: Context, box: Box, *, may_reshape: bool) -> View:
             sides.append(side)
             continue
         guards.append(axis.has_active_lane)
-        if not (reads or may_reshape):
+        if not may_reshape:
             sides.append(Side(1, ONE, ZERO, None, position))
     sides = sides or [Side(1, ONE, ZERO, None, len(box.axes) - 1)]
     for position in sorted(range(len(sides)), key=lambda k: _breadth(sides[k].stride), reverse=True):
-        if sides[position].extent is None and box.axes[sides[position].axis or 0].lo is None:
+        if sides[position].extent is None:
             sides[position], origin = _moved(context, sides[position], origin, sides)
     copies_are_masked = any(axis.stride is ZERO and axis.size > 1 and (axis.lo or axis.hi) for axis in box.axes)
     lanes = tuple(axis.size for axis in box.axes)
@@ -101,7 +103,7 @@ def _masked_side(context: Context, axis: BoxAxis, position: int, origin: Expr) -
     step, hi = axis.stride * context.site.element.bytes, axis.hi
     if axis.lo:
         offset = -axis.lo if context.is_narrow(-axis.lo) else -minimum(maximum(axis.lo, 0), axis.size)
-        extent = offset + hi if hi else reach(context, offset, axis.size)
+        extent = offset + hi if hi else _reach(context, offset, axis.size)
     elif hi:
         # `i < M - 64*pid` is offset 64*pid in an extent of M, if the address moves along with it.
         in_step = [term for term in _terms(-hi) if varies(term) and (term * step).terms.keys() <= origin.terms.keys()]
@@ -137,7 +139,7 @@ def _at_last_trips(context: Context, expr: Expr) -> Expr:
     return expr
 
 
-def reach(context: Context, offset: Expr, size: int) -> Expr:
+def _reach(context: Context, offset: Expr, size: int) -> Expr:
     """An extent that holds the block on every trip, and that the loops do not change if there is one."""
     first_trips = {frame.counter: ZERO for frame in context.site.frames}
     for farthest in (_at_last_trips(context, offset), substitute(offset, first_trips)):
@@ -187,18 +189,24 @@ def _loop_stride(context: Context, base: Expr, counter: Symbol) -> Expr | None:
     return -stride if stride.offset <= 0 and all(k < 0 for k in stride.terms.values()) else stride
 
 
-def with_guard_in_bounds(context: Context, view: View) -> View:
-    """For a block pointer: where the guard fails, one side is empty, or the block lies before its start."""
-    if context.holds(view.guard):
-        return view._replace(guard=TRUE)
+def as_block_pointer(context: Context, view: View) -> View:
+    """Every side gets an extent. Where the guard fails, one side is empty, or the block lies before its start."""
+
+    def sized(side: Side) -> Side:
+        return side if side.extent else side._replace(extent=_reach(context, side.offset, side.size), checked=False)
+
     sides = list(view.sides)
-    position = next((k for k, side in enumerate(sides) if side.extent), 0)
-    side = sides[position]
-    extent = side.extent or reach(context, side.offset, side.size)
-    if loops_in(view.guard) <= view.loops:
-        sides[position] = side._replace(extent=where(view.guard, extent, ZERO))
-    else:
-        sides[position] = side._replace(extent=extent, offset=where(view.guard, side.offset, ZERO - side.size))
+    if not context.holds(view.guard):
+        position = next((k for k, side in enumerate(sides) if side.extent), 0)
+        side = sized(sides[position])._replace(checked=True)
+        if loops_in(view.guard) <= view.loops:
+            sides[position] = side._replace(extent=where(view.guard, side.extent or ZERO, ZERO))
+        else:
+            sides[position] = side._replace(offset=where(view.guard, side.offset, constant(-side.size)))
+    loops = view._replace(sides=tuple(sides)).loops
+    for position, side in enumerate(map(sized, sides)):
+        # An extent that is not checked is no reason to stay inside a loop.
+        sides[position] = side._replace(extent=constant(side.size)) if loops_in(side.extent or ZERO) > loops else side
     return view._replace(sides=tuple(sides), guard=TRUE)
 
 

@@ -9,12 +9,12 @@ from bdtool.dialects.arith import constant_of
 from bdtool.dialects.literals import array_text
 from bdtool.dialects.spelling import pointer_to
 from bdtool.ir.nodes import Value
-from bdtool.ir.types import I32, I64, Type
+from bdtool.ir.types import I32, I64
 from bdtool.rewrites.builder import Builder, access_hints
 from bdtool.rewrites.editor import stem_of
 from bdtool.rewrites.materialize import Unavailable
 from bdtool.rewrites.raise_context import Context, loops_in
-from bdtool.rewrites.raise_view import View, inner_first, reach
+from bdtool.rewrites.raise_view import View, inner_first
 from bdtool.symbolic import ZERO, Expr, total
 from bdtool.symbolic.expr import polynomial
 
@@ -34,9 +34,7 @@ def require_values(context: Context, view: View) -> None:
 
 def write_block_pointer(context: Context, view: View) -> None:
     build, values, op = context.build, context.values, context.site.op
-    extents = [side.extent or reach(context, side.offset, side.size) for side in view.sides]
-    # An extent that is not checked means nothing, so it is no reason to stay inside a loop.
-    extents = [ZERO + side.size if loops_in(e) > view.loops else e for side, e in zip(view.sides, extents, strict=True)]
+    extents = [side.extent or ZERO for side in view.sides]
     starts = [_start(context, side.offset, view.loops) for side in view.sides]
     lists = [values.integer(expr, I64) for expr in (*extents, *(side.stride for side in view.sides))]
     lists += [values.integer(start, I32) for start in starts]
@@ -45,18 +43,19 @@ def write_block_pointer(context: Context, view: View) -> None:
     steps = [side.offset - start for side, start in zip(view.sides, starts, strict=True)]
     if any(step is not ZERO for step in steps):
         pointer = named.value("tt.advance", [pointer, *(values.integer(step, I32) for step in steps)], pointer.type)
-    checked = [position for position, side in enumerate(view.sides) if side.extent]
+    checked = [position for position, side in enumerate(view.sides) if side.checked]
     texts = access_hints(op) | ({"boundaryCheck": array_text(checked)} if checked or _is_triton_2(build) else {})
     if context.access.value:
         build.store(pointer, _as_block(build, context.access.value, view), None, texts)
         build.editor.replace(op)
         return
-    padding = wanted_padding(context) or "zero"
+    padding = _wanted_padding(context) or "zero"
     texts |= {"padding": _PADDINGS[padding]} if checked else {}
     _replace_load(context, view, _for_result(context).load(pointer, None, None, texts), padding)
 
 
-def write_descriptor(context: Context, view: View) -> None:
+def write_descriptor(context: Context, view: View) -> Value:
+    """Returns the descriptor."""
     build, values, op = context.build, context.values, context.site.op
     lists = [values.integer(side.extent or ZERO, I32) for side in view.sides]
     lists += [values.integer(side.stride, I64) for side in view.sides]
@@ -67,14 +66,14 @@ def write_descriptor(context: Context, view: View) -> None:
     if context.access.value:
         build.descriptor_access(descriptor, offsets, _as_block(build, context.access.value, view), {})
         build.editor.replace(op)
-        return
-    hints = {name: text for name, text in access_hints(op).items() if name != "isVolatile"}
-    _replace_load(
-        context, view, _for_result(context).descriptor_access(descriptor, offsets, None, hints).result, padding
-    )
+    else:
+        hints = {name: text for name, text in access_hints(op).items() if name != "isVolatile"}
+        block = _for_result(context).descriptor_access(descriptor, offsets, None, hints).result
+        _replace_load(context, view, block, padding)
+    return descriptor
 
 
-def wanted_padding(context: Context) -> str | None:
+def _wanted_padding(context: Context) -> str | None:
     """`zero` or `nan`, if that is what a load gives its inactive lanes. Where they are undefined, zero will do."""
     access = context.access
     if access.other is None:
@@ -94,8 +93,7 @@ def _for_result(context: Context) -> Builder:
 
 
 def _base(context: Context, view: View) -> Value:
-    like: Type = pointer_to(context.site.element, context.access.pointer.type)
-    return context.values.pointer(view.base, like)
+    return context.values.pointer(view.base, pointer_to(context.site.element, context.access.pointer.type))
 
 
 def _start(context: Context, offset: Expr, loops: int) -> Expr:
@@ -123,12 +121,12 @@ def _as_block(build: Builder, tile: Value, view: View) -> Value:
 
 def _replace_load(context: Context, view: View, block: Value, padding: str) -> None:
     build, access, op, axes = _for_result(context), context.access, context.site.op, _tile_axes(view)
-    value = build.reshape(block, tuple(side.size for side in view.sides if side.axis is not None))
+    sizes = {side.axis: side.size for side in view.sides}
+    value = build.reshape(block, tuple(sizes[axis] for axis in axes))
     value = build.transpose(value, [axes.index(axis) for axis in sorted(axes)])
-    for axis in range(len(view.lanes)):
-        if axis not in axes:
-            value = build.expand_dims(value, axis)
+    # With `tt.expand_dims`, Triton would lay the tile out along the new axis, and convert it through shared memory.
+    value = build.reshape(value, tuple(sizes.get(axis, 1) for axis in range(len(view.lanes))))
     value = build.reshape(build.broadcast(value, view.lanes), op.result.type.shape)
-    if access.mask and not (view.pads_every_lane and padding == wanted_padding(context)):
+    if access.mask and not (view.pads_every_lane and padding == _wanted_padding(context)):
         value = build.select(access.mask, value, access.other or build.constant(0, value.type))
     build.editor.replace(op, [value])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -16,9 +16,10 @@ from bdtool.ir.nodes import Op
 from bdtool.ir.types import UNKNOWN
 from bdtool.rewrites import raise_tma
 from bdtool.rewrites.editor import Editor
+from bdtool.rewrites.placement import loop_depth
 from bdtool.rewrites.raise_box import box_of
 from bdtool.rewrites.raise_context import Context, Refusal
-from bdtool.rewrites.raise_view import View, view_of, with_guard_in_bounds
+from bdtool.rewrites.raise_view import View, as_block_pointer, view_of
 from bdtool.rewrites.raise_writer import require_values, write_block_pointer, write_descriptor
 from bdtool.rewrites.result import bound_values_remark, remark
 from bdtool.symbolic import FALSE, TRUE, Expr, Symbol, TooLarge, all_of, any_of, constant, format_expr, less, substitute
@@ -26,10 +27,10 @@ from bdtool.targets.multiples import Multiples
 from bdtool.targets.search import find_point
 
 Form = Literal["block-ptr", "descriptor"]
-Speller = Callable[[Expr], str]
 
 LAST_WITH_BLOCK_POINTERS = (3, 7)
 _FIRST_WITH_NAN_PADDING = (3, 5)
+_INLINE = "a called function must suit any arguments; inline it to use what is known of the kernel's"
 
 
 class Subject(NamedTuple):
@@ -39,7 +40,6 @@ class Subject(NamedTuple):
     parameters: Sequence[Parameter]
     bindings: Bindings
     assumptions: Callable[[Analysis], Sequence[Expr]]
-    speller: Callable[[Analysis], Speller]
 
 
 class Plan(NamedTuple):
@@ -63,21 +63,30 @@ def candidates(function: Function, to: Form) -> list[Op]:
 class FunctionRaiser:
     """Plans first and edits later: the analysis of each function must see the input as it is."""
 
-    def __init__(self, editor: Editor, subject: Subject, to: Form, unordered: Mapping[Op, str]) -> None:
+    def __init__(
+        self, editor: Editor, subject: Subject, to: Form, unordered: Mapping[Op, str], skip: Collection[Op]
+    ) -> None:
         self._editor, self._subject, self._to, self._unordered = editor, subject, to, unordered
         self.plans: list[Plan] = []
         self.refusals: dict[Op, Refusal] = {}
-        for op in candidates(subject.function, to):
+        for op in (op for op in candidates(subject.function, to) if op not in skip):
             try:
                 self.plans.append(self._best_plan(op))
             except Refusal as refusal:
                 self.refusals[op] = refusal
 
-    def write(self) -> None:
+    def write(self) -> list[Diagnostic]:
+        """Makes the edits, and returns the remarks on them."""
+        remarks = list(self._remarks())
         for context, view, _ in self.plans:
-            (write_descriptor if self._to == "descriptor" else write_block_pointer)(context, view)
+            if self._to == "block-ptr":
+                write_block_pointer(context, view)
+            elif loop_depth(write_descriptor(context, view)):
+                message = "this access's base or shape changes in a loop, so its descriptor is made on each trip"
+                remarks.append(remark(context.site.op, message))
+        return remarks
 
-    def remarks(self) -> Iterator[Diagnostic]:
+    def _remarks(self) -> Iterator[Diagnostic]:
         function, parameters, bindings, *_ = self._subject
         for op, refusal in self.refusals.items():
             yield remark(op, f"kept this `{op.name}`: {refusal.why}", refusal.hint)
@@ -89,10 +98,7 @@ class FunctionRaiser:
         if limits := [c for plan in self.plans for c in plan.context.limits if self._in_launch(c) is not TRUE]:
             limit = _spelled(self.plans[0].context, limits)
             message = f"TMA needs positive strides, so on a GPU the new `{function.name}` is right only if {limit}"
-            yield remark(function.op, message, f"if that always holds, --assume '{limit}' says so")
-        for context, view, _ in self.plans:
-            if self._to == "descriptor" and view.loops:
-                yield remark(context.site.op, "this access's descriptor is made anew on each trip, which is slow")
+            yield remark(function.op, message, None if function.is_called else f"--assume '{limit}' confirms it")
 
     @cached_property
     def _general(self) -> _Reading:
@@ -133,7 +139,7 @@ class FunctionRaiser:
         if site.element.kind not in ("integer", "float"):
             raise Refusal(f"a block cannot hold `{site.element}`")
         try:
-            context = Context(self._editor, reading.analysis, site, reading.assumptions, reading.spell)
+            context = Context(self._editor, reading.analysis, site, reading.assumptions)
             view = self._view(context)
             require_values(context, view)
         except TooLarge:
@@ -142,7 +148,8 @@ class FunctionRaiser:
             raise Refusal(f"TMA needs positive strides, but {_spelled(context, broken)} is false in this launch")
         if open_needs := [need for need in context.needs if self._in_launch(need) is not TRUE]:
             needs = _spelled(context, open_needs)
-            raise Refusal(f"it fits only if {needs}", f"if that holds, give --assume '{needs}'")
+            hint = _INLINE if self._subject.function.is_called else f"if that holds, give --assume '{needs}'"
+            raise Refusal(f"it fits only if {needs}", hint)
         return Plan(context, view, reading is not self._general)
 
     def _view(self, context: Context) -> View:
@@ -152,7 +159,7 @@ class FunctionRaiser:
         if context.site.window and not view.pads_every_lane:
             raise Refusal("it checks the bounds of an axis of stride 0")
         if self._to == "block-ptr":
-            return with_guard_in_bounds(context, view)
+            return as_block_pointer(context, view)
         if context.access.padding == "nan" and release < _FIRST_WITH_NAN_PADDING:
             raise Refusal("a descriptor can pad with NaN only from Triton 3.5 on")
         view = raise_tma.as_descriptor(context, view, release)
@@ -198,7 +205,6 @@ class _Reading:
         self.analysis = analyze_function(subject.function, subject.parameters, bindings, assume=False)
         self.sites = {site.op: site for site in self.analysis.sites if not site.calls}
         self.assumptions = subject.assumptions(self.analysis)
-        self.spell = subject.speller(self.analysis)
 
 
 def _require_release(release: Release, to: Form) -> None:
