@@ -8,7 +8,7 @@ import click
 
 from bdtool.api.check import check
 from bdtool.api.inputs import Selection, read_source
-from bdtool.cli.batch import expand, jobs_option, run_each
+from bdtool.cli.batch import expand, jobs_option, joined, run_each
 from bdtool.cli.options import format_option, output_option, selection_options
 from bdtool.cli.output import terminal_width, write_result
 from bdtool.descriptor.launch import parse_assignment
@@ -45,8 +45,7 @@ def _check_file(options: dict[str, Any], format_: str, width: int | None, strict
 
 def _joined(done: list[_Done], format_: str) -> str:
     if format_ != "json":
-        texts = [each.text if each is done[-1] or each.text.endswith("\n") else each.text + "\n" for each in done]
-        return ("// -----\n" if format_ == "ir" else "\n").join(texts)
+        return joined([each.text for each in done], format_)
     counts: Counter[str] = Counter()
     for each in done:
         counts.update(each.record["counts"])

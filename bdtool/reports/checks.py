@@ -163,7 +163,8 @@ def _verdict_lines(verdict: Verdict, check: KernelCheck, show: Presentation) -> 
 def _obligation_lines(obligations: Sequence[Obligation]) -> Iterator[tuple[str, str, list[str]]]:
     """One row for what is proved, and one for each of the others."""
     if proved := [obligation for obligation in obligations if obligation.status == "proved"]:
-        yield "launch", "proved", [", and ".join(obligation.message for obligation in proved)]
+        what = "launch" if len(proved) > 1 else proved[0].rule
+        yield what, "proved", [", and ".join(obligation.message for obligation in proved)]
     for obligation in obligations:
         if obligation.status != "proved":
             culprit = obligation.culprit
@@ -200,7 +201,8 @@ def kernel_table(check: KernelCheck) -> Table:
     for position, access in enumerate(kernel.accesses):
         head = [str(access.place.span.line), _name(access)]
         for n, (what, word, lines) in enumerate(_rows(check, position, show)):
-            rows.append([*(["", ""] if n else head), what, word, "\n".join(lines)])
+            words = "\n".join(word for _ in what.splitlines())
+            rows.append([*(["", ""] if n else head), what, words, "\n".join(lines)])
     notes = _summary(check, show) if rows else ["no memory accesses"]
     return Table(f"{kernel.name} ({kernel.span.source.name})", ("line", "access", "check", "verdict", ""), rows, notes)
 

@@ -34,10 +34,12 @@ def iron_module(kernel: Kernel, tile: Aie, pid: Sequence[int] | None, accesses: 
         for name, (parameters, body) in _HELPERS.items()
         if re.search(rf"\b{name}\(", formulas)
     ]
+    grid = kernel.bindings.grid
+    programs = f"program {tuple(pid)}" if pid else f"any program of the grid {grid}" if grid else "any program"
     head = (
         "# Written by bdtool. Each list is one access's transfers in order; sizes and strides are outermost first.\n"
         "# The first size repeats or iterates the other three.\n"
-        f"# {printable(kernel.name)} on {tile.name}, {f'program {tuple(pid)}' if pid else 'any program'}\n\n"
+        f"# {printable(kernel.name)} on {tile.name}, {programs}\n\n"
         "from aie.helpers.taplib import TensorAccessPattern"
     )
     return "\n\n\n".join([head, *helpers, *parts]) + "\n"

@@ -88,5 +88,5 @@ def _cover(boxes: Boxes, engine: Engine, most: int) -> list[Transfer]:
         text = f"{WHOLE_WORDS.text}; the one at element {unaligned.args[0]} does not"
         raise Refused(WHOLE_WORDS._replace(text=text)) from None
     except TooMany:
-        advice = "move a regular tile that covers it, and pick the lanes in the core"
+        advice = "move a regular tile that covers it, and pick the lanes in the core; or use emit --max-transfers"
         raise Refused(Rule("transfers", f"it takes more than {most} transfers", advice)) from None

@@ -32,7 +32,7 @@ from bdtool.targets.bounds import active, ranges
 from bdtool.targets.bounds_model import Witness
 from bdtool.targets.conditions import Scope
 from bdtool.targets.nests import Slot, largest_factors, layouts
-from bdtool.targets.programs import Program, representatives, shape_key, unbound, unknown_data
+from bdtool.targets.programs import Program, lacking_data, representatives, shape_key, unbound
 from bdtool.targets.search import Unknown
 from bdtool.targets.streams import indices_of
 from bdtool.targets.verdict import MAX_TRANSFERS, Breach, Examination, Refused, Rule
@@ -53,10 +53,11 @@ class _Level(NamedTuple):
 def examine(access: Access, exam: Examination, tile: Aie) -> None:
     descriptor, kernel = access.descriptor, exam.prover.kernel
     assert descriptor
-    if data := unknown_data(kernel, descriptor.expressions()):
-        text = f"transfers are fixed before the kernel runs, and this one depends on the contents of `{data[0].name}`"
-        exam.refuse(Rule("data", text, f'give the "values" of `{data[0].name}` in the launch file'))
+    if rule := lacking_data(kernel, descriptor.expressions()):
+        exam.refuse(rule)
         return
+    if access.kind == "atomic":
+        exam.split = "it is a read and a write"
     is_bound = not unbound(descriptor.expressions())
     shapes = representatives(kernel, shape_key(descriptor, granule(descriptor.unit))) if is_bound else None
     if shapes is not None and _cover_each(access, exam, tile, shapes.values()):
@@ -70,7 +71,8 @@ def examine(access: Access, exam: Examination, tile: Aie) -> None:
             exam.breaches[position] = Breach(found.rule, certain=False)
     if not exam.breaches:
         exam.scope = Scope()
-        exam.split = _why_several(descriptor) or _one_transfer(descriptor.map(exam.prover.simplify), exam, tile)
+        several = _why_several(descriptor) or _one_transfer(descriptor.map(exam.prover.simplify), exam, tile)
+        exam.split = several or exam.split
 
 
 def _cover_each(access: Access, exam: Examination, tile: Aie, programs: Iterable[Program]) -> bool:

@@ -106,10 +106,6 @@ class _Evaluation:
         given, (at, unknown) = contents(self._kernel, buffer), self.visit(index)
         outside = (at < 0) | (at >= len(given or ()))
         if outside.any():
-            self.missing = (
-                f"it depends on the contents of `{buffer.name}`, which the launch does not fix"
-                if given is None
-                else f"it reads `{buffer.name}` outside the {len(given)} values given"
-            )
+            self.missing = f"it reads `{buffer.name}` outside the {len(given or ())} values given"
         table = np.array([(value + (1 << 63)) % (1 << 64) - (1 << 63) for value in given or (0,)], np.int64)
         return table[np.where(outside, 0, at)], unknown | outside

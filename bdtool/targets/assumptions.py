@@ -63,6 +63,8 @@ def parse_assumption(text: str, kernel: Kernel) -> Expr:
                 return -read(operand)
             case ast.UnaryOp(ast.Not(), operand):
                 return negate(read(operand))
+            case ast.BinOp(_, ast.FloorDiv() | ast.Mod(), right) if read(right).value == 0:
+                raise InputError(None, f"--assume: `{text}` divides by zero")
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
                 return _OPERATORS[type(op)](read(left), read(right))
             case ast.BoolOp(op, parts):

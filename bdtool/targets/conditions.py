@@ -41,7 +41,7 @@ EVERYWHERE = Scope()
 class Proof(NamedTuple):
     """With `if`, the `conditions` mention only arguments.
 
-    With `fails`, `point` is a witness if the launch has one, and `reached` says that the scope is known to have a point.
+    With `fails`, `point` is a witness if the launch has one, and `reached` says that the scope has a point.
     """
 
     status: Literal["holds", "if", "fails", "unknown"]

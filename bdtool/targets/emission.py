@@ -13,7 +13,7 @@ from bdtool.targets.aie_plan import AiePlan, plan_transfers
 from bdtool.targets.bounds import buffer_bytes
 from bdtool.targets.catalog import Target
 from bdtool.targets.issues import BoxPlan, plan_boxes
-from bdtool.targets.programs import representatives, shape_key, unknown_data, value_in
+from bdtool.targets.programs import lacking_data, representatives, shape_key, value_in
 from bdtool.targets.search import Unknown, find_point
 from bdtool.targets.verdict import Refused, Rule
 
@@ -72,9 +72,8 @@ class Emitter(NamedTuple):
         except Refused as refused:
             return Emitted(access, phase, refusal=refused.rule)
         except Unknown as unknown:
-            data = unknown_data(self.kernel, needs(access, self.target))
-            advice = f'give the "values" of `{data[0].name}` in the launch file' if data else ""
-            return Emitted(access, phase, refusal=Rule("data" if data else "unknown", unknown.args[0], advice))
+            rule = lacking_data(self.kernel, needs(access, self.target)) or Rule("unknown", unknown.args[0], "")
+            return Emitted(access, phase, refusal=rule)
         except TooLarge:
             return Emitted(access, phase, refusal=Rule("unresolved", "its expressions are too large", ""))
 

@@ -84,7 +84,7 @@ def _notes(verdict: Verdict) -> tuple[str, ...]:
 
 
 def _too_many(most: int) -> Refused:
-    return Refused(Rule("transfers", f"it takes more than {most} transfers", "use larger tiles"))
+    return Refused(Rule("transfers", f"it takes more than {most} transfers", "use larger tiles, or --max-transfers"))
 
 
 def _plane(tensor: Tensor, at: tuple[int, ...], width: int) -> Tensor | None:

@@ -10,6 +10,7 @@ from bdtool.descriptor.model import Descriptor, Kernel
 from bdtool.symbolic import Expr, Symbol, all_of, any_of, atoms, equal, maximum, minimum, negate
 from bdtool.symbolic.expr import partition
 from bdtool.targets.search import Unknown, contents, find_point, value_at
+from bdtool.targets.verdict import Rule
 
 Program = tuple[int, ...]
 
@@ -24,10 +25,12 @@ def unbound(exprs: Iterable[Expr]) -> list[Symbol]:
     return sorted(found, key=lambda symbol: (symbol.role, symbol.rank))
 
 
-def unknown_data(kernel: Kernel, exprs: Iterable[Expr]) -> list[Symbol]:
-    """The index buffers that the expressions read, and whose values the launch does not give."""
+def lacking_data(kernel: Kernel, exprs: Iterable[Expr]) -> Rule | None:
+    """The rule that is broken if the expressions read an index buffer whose values the launch does not give."""
     buffers = dict.fromkeys(atom.args[0] for atom in atoms(*exprs) if atom.op == "load")
-    return [buffer for buffer in buffers if isinstance(buffer, Symbol) and contents(kernel, buffer) is None]
+    names = " and ".join(f"`{b.name}`" for b in buffers if isinstance(b, Symbol) and contents(kernel, b) is None)
+    text = f"transfers are fixed before the kernel runs, and these depend on the contents of {names}"
+    return Rule("data", text, f'give the "values" of {names} in the launch file') if names else None
 
 
 def shape_key(descriptor: Descriptor, granule: int) -> tuple[Expr, ...]:

@@ -1,4 +1,4 @@
-"""Random descriptors: what is emitted against the descriptor's own expansion, and the verdicts against what is emitted."""
+"""Random descriptors: transfers against the descriptor's own expansion, and verdicts against the transfers."""
 
 import math
 import random

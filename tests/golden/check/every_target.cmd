@@ -1,0 +1,1 @@
+0 check samples/matmul_wrapped.ttir

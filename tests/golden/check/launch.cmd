@@ -1,0 +1,1 @@
+0 check samples/attention_causal.ttir --launch auto --target all

@@ -1,0 +1,1 @@
+1 check samples/vector_add.ttir --launch auto --size out=999

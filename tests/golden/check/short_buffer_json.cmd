@@ -1,0 +1,1 @@
+1 check samples/softmax.ttir --launch auto --size dst=99 --target tma --format json

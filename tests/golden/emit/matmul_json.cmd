@@ -1,0 +1,1 @@
+0 emit samples/matmul.ttir --launch auto --target aie2-shim --pid 39 --format json

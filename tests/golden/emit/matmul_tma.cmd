@@ -1,0 +1,1 @@
+0 emit samples/matmul_descriptor.ttir --launch auto --target tma --pid 3

@@ -1,0 +1,1 @@
+0 targets tma aie2-mem --format json
