@@ -53,9 +53,8 @@ def _integer(value: Value) -> int | None:
 
 def _identity(op: Op) -> object:
     """Equal for ops that compute the same."""
-    number = constant_of(op.result)
     attributes = {name: given for name, given in op.attributes.items() if not str(given).endswith("<none>")}
-    return op.kind, list(op.operands), op.result.type, attributes if number is None else repr(number)
+    return op.kind, list(op.operands), op.result.type, repr(sorted(attributes.items()))
 
 
 def _source(value: Value, kind: str) -> Value | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, SupportsIndex
 
 from bdtool.dialects.func import Function, functions, kernels
 from bdtool.dialects.literals import Texts, attribute_texts
@@ -60,6 +60,25 @@ class NewOp(Op):
         return False
 
 
+class _Ops(list[Op]):
+    """A block's ops. Edits cluster, so a search spreads out from where the op, or the last one sought, was found."""
+
+    def __init__(self, ops: Iterable[Op]) -> None:
+        super().__init__(ops)
+        self._found_at: dict[Op, int] = {}
+        self._last = 0
+
+    def index(self, op: Op, /, *_: SupportsIndex) -> int:
+        centre, radius = self._found_at.get(op, self._last), 64
+        while op not in self[max(0, centre - radius) : centre + radius] and radius < len(self) + centre:
+            radius *= 4
+        self._last = self._found_at[op] = super().index(op, max(0, centre - radius))
+        return self._last
+
+    def remove(self, op: Op, /) -> None:
+        del self[self.index(op)]
+
+
 def spelled(values: Iterable[Value]) -> tuple[Spelled, ...]:
     return tuple(Spelled(value, value.name, value.type) for value in values)
 
@@ -109,13 +128,14 @@ class Editor:
         self._release = release
         self._spellings: dict[Unit, Spelling] = {}
         self._users: defaultdict[Value, dict[Op, None]] = defaultdict(dict)
-        self._sources: defaultdict[tuple[Op, str, str], list[Op]] = defaultdict(list)
+        self._sources: defaultdict[tuple[Op, str], list[Op]] = defaultdict(list)
         for function in self.functions:
             for op in function.op.walk():
                 self.originals[op] = Original(op, spelled(op.operands), spelled(op.results), len(op.regions))
                 self._register(op)
                 for block in blocks_of(op):
                     self.original_blocks[block] = OriginalBlock(spelled(block.arguments), tuple(block.ops))
+                    block.ops = _Ops(block.ops)
 
     def spelling(self, op: Op) -> Spelling:
         if op.unit not in self._spellings:
@@ -130,7 +150,7 @@ class Editor:
         """Ops of the function that holds `place`, among which are all that compute the same as `op`."""
         if op.operands:
             return min((self._users[value] for value in op.operands), key=len)
-        return self._sources[function_of(place), op.kind, op.result.type.text]
+        return self._sources[function_of(place), _meaning(op)]
 
     def new_value(self, stem: str, type_: Type, owner: Op | Block, index: int) -> Value:
         value = Value(f"%{stem}", type_, owner, index, owner.loc if isinstance(owner, Op) else "")
@@ -232,7 +252,12 @@ class Editor:
         for value in op.operands:
             self._users[value][op] = None
         if not op.operands and len(op.results) == 1:
-            self._sources[function_of(op), op.kind, op.result.type.text].append(op)
+            self._sources[function_of(op), _meaning(op)].append(op)
+
+
+def _meaning(op: Op) -> str:
+    """All that an op without operands says."""
+    return f"{op.kind} {sorted(op.attributes.items())} {op.result.type}"
 
 
 def blocks_of(op: Op) -> Iterator[Block]:
