@@ -17,6 +17,7 @@ from bdtool.ir.nodes import Op
 from bdtool.rewrites import raise_tma
 from bdtool.rewrites.deadcode import DeadCode
 from bdtool.rewrites.editor import Editor, require_triton_ir, with_callees
+from bdtool.rewrites.raise_order import unordered_accesses
 from bdtool.rewrites.raising import LAST_WITH_BLOCK_POINTERS, Form, FunctionRaiser, Subject
 from bdtool.rewrites.result import Rewrite, counted
 from bdtool.symbolic import Expr
@@ -142,7 +143,7 @@ def _unordered(editor: Editor) -> dict[Op, str]:
     """A kernel that is not selected counts too if it calls a function that is to change."""
     roots = kernels(editor.file) if editor.shared_callees else [f for f in editor.functions if not f.is_called]
     analyses = (analyze_function(root, root.parameters(None), Bindings(), assume=False) for root in roots)
-    return {op: why for analysis in analyses for op, why in raise_tma.unordered(analysis.sites).items()}
+    return {op: why for analysis in analyses for op, why in unordered_accesses(analysis.sites).items()}
 
 
 def _allocator_remark(editor: Editor) -> list[Diagnostic]:

@@ -15,7 +15,7 @@ from bdtool.rewrites.builder import Builder
 from bdtool.rewrites.placement import block_of, enclosing, hoist, is_visible, loop_depth, outermost_place
 from bdtool.symbolic import ONE, ZERO, Expr, Symbol, exact_quotient, is_non_negative, linear_in
 from bdtool.symbolic.expr import collect, polynomial, split_multiple
-from bdtool.symbolic.logic import CONDITIONS, as_condition
+from bdtool.symbolic.logic import CONDITIONS, as_condition, negate
 
 I32_MAX = (1 << 31) - 1
 
@@ -121,7 +121,7 @@ class Materializer:
 
     def missing(self, expr: Expr) -> Expr | None:
         """An atom that keeps `expr` from being built, if there is one. Nothing is changed."""
-        if expr in self._integers or expr.value is not None:
+        if expr in self._integers or expr.value is not None or self._opposite(expr):
             return None
         parts: Sequence[Expr]
         if found := self._reusable(expr):
@@ -151,6 +151,8 @@ class Materializer:
             return build.constant(expr.value, I1)
         if (known := self._integers.get(expr)) and known.type == I1:
             return known
+        if opposite := self._opposite(expr):
+            return build.binary("xori", opposite, 1)
         if expr.op in ("and", "or"):
             return build.combine(f"{expr.op}i", map(self.condition, expr.args))
         (difference,) = expr.args
@@ -175,6 +177,11 @@ class Materializer:
         if found is None:
             raise Unavailable((options and self.missing(options[0][1])) or address)
         return found
+
+    def _opposite(self, expr: Expr) -> Value | None:
+        """The `i1` of the IR that holds wherever the condition `expr` does not."""
+        known = self._integers.get(negate(expr)) if expr.op in CONDITIONS else None
+        return known if known and known.type == I1 else None
 
     def _retyped(self, pointer: Value, element: Type) -> Value:
         if pointer.type.pointee == element:

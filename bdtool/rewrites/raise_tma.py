@@ -8,13 +8,11 @@ from collections.abc import Sequence
 from bdtool.analysis.builder import Unresolved
 from bdtool.analysis.facts import Axis, Frame, Site
 from bdtool.analysis.lanes import axes
-from bdtool.analysis.memory import buffer_cases
-from bdtool.analysis.walker import describe, place_of
+from bdtool.analysis.walker import place_of
 from bdtool.descriptor.model import Access, Window
 from bdtool.dialects.spelling import Release
-from bdtool.ir.nodes import Op
 from bdtool.rewrites.raise_context import Context, Refusal, is_about_arguments, spell
-from bdtool.rewrites.raise_view import Side, View
+from bdtool.rewrites.raise_view import Side, View, reach
 from bdtool.symbolic import (
     ONE,
     ZERO,
@@ -80,9 +78,10 @@ def _limit_stride(context: Context, stride: Expr) -> None:
 
 def _clipped(context: Context, side: Side, guard: Expr) -> Side:
     """TMA has no empty tensor and no store at a negative offset. For those, the block goes where all of it is cut."""
-    reach = side.offset.value is not None and side.offset + side.size
-    extent, writes = side.extent or reach or constant(LARGEST_EXTENT), context.site.kind != "read"
-    live = [guard]
+    writes, live = context.site.kind != "read", [guard]
+    # With the largest extent, accesses at different offsets can share a descriptor. A guarded store needs room past it.
+    is_tight = side.offset.value is not None or (writes and not context.holds(guard))
+    extent = side.extent or (reach(context, side.offset, side.size) if is_tight else constant(LARGEST_EXTENT))
     if not context.is_narrow(extent):
         extent = minimum(extent, LARGEST_EXTENT)
     if side.extent and not context.holds(less(0, side.extent)):
@@ -137,33 +136,3 @@ def _as_site(context: Context, view: View) -> Site:
         frames=tuple(frames),
         path=all_of(test for test in conjuncts(site.path) if not is_unknown(test)),
     )
-
-
-def unordered(sites: Sequence[Site]) -> dict[Op, str]:
-    """The accesses of one kernel that TMA could run out of turn, each with the reason.
-
-    TMA is asynchronous. Triton waits for a load, but for a store only until its source may be reused, and it puts no
-    fence between TMA and other accesses. So TMA may not take part where a write is followed by an access to the same
-    buffer, nor carry data that an atomic hands from one program to another.
-    """
-    buffers = [{case.buffer for case in buffer_cases(site.address)} for site in sites]
-    found: dict[Op, str] = {}
-    for i, first in enumerate(sites):
-        for k, then in enumerate(sites if first.kind != "read" else ()):
-            shares_a_loop = first.frames and then.frames and first.frames[0].op is then.frames[0].op
-            if i == k:
-                if any(frame.counter not in first.address.symbols for frame in first.frames):
-                    found.setdefault(first.op, "it writes the same addresses on each trip")
-            elif i < k or shares_a_loop:
-                if not buffers[i].isdisjoint(buffers[k]) or None in buffers[i] | buffers[k]:
-                    found.setdefault(first.op, f"{describe(then.op)} may touch what it writes")
-                    found.setdefault(then.op, f"it may touch what {describe(first.op)} writes")
-                elif _is_signal(first):
-                    found.setdefault(then.op, f"it may wait on {describe(first.op)}")
-                elif _is_signal(then):
-                    found.setdefault(first.op, f"{describe(then.op)} may signal that it is done")
-    return {op: f"{why}, and TMA does not keep that order" for op, why in found.items()}
-
-
-def _is_signal(site: Site) -> bool:
-    return site.kind == "atomic" and all(axis.size is ONE for axis in site.axes)

@@ -103,10 +103,10 @@ def _masked_side(context: Context, axis: BoxAxis, position: int, origin: Expr) -
     step, hi = axis.stride * context.site.element.bytes, axis.hi
     if axis.lo:
         offset = -axis.lo if context.is_narrow(-axis.lo) else -minimum(maximum(axis.lo, 0), axis.size)
-        extent = offset + hi if hi else _reach(context, offset, axis.size)
+        extent = offset + hi if hi else reach(context, offset, axis.size)
     elif hi:
         # `i < M - 64*pid` is offset 64*pid in an extent of M, if the address moves along with it.
-        in_step = [term for term in _terms(-hi) if varies(term) and (term * step).terms.keys() <= origin.terms.keys()]
+        in_step = [term for term in _terms(-hi) if (term * step).terms.keys() <= origin.terms.keys()]
         offset = _offset_from(context, in_step)
         extent = offset + hi
     else:
@@ -116,7 +116,6 @@ def _masked_side(context: Context, axis: BoxAxis, position: int, origin: Expr) -
 
 def _offset_from(context: Context, terms: Sequence[Expr]) -> Expr:
     """As many of the terms as make an offset, those of the inner loops first."""
-
     whole, missing = total(terms), context.values.missing
 
     def will_do(offset: Expr) -> bool:
@@ -139,7 +138,7 @@ def _at_last_trips(context: Context, expr: Expr) -> Expr:
     return expr
 
 
-def _reach(context: Context, offset: Expr, size: int) -> Expr:
+def reach(context: Context, offset: Expr, size: int) -> Expr:
     """An extent that holds the block on every trip, and that the loops do not change if there is one."""
     first_trips = {frame.counter: ZERO for frame in context.site.frames}
     for farthest in (_at_last_trips(context, offset), substitute(offset, first_trips)):
@@ -193,7 +192,7 @@ def as_block_pointer(context: Context, view: View) -> View:
     """Every side gets an extent. Where the guard fails, one side is empty, or the block lies before its start."""
 
     def sized(side: Side) -> Side:
-        return side if side.extent else side._replace(extent=_reach(context, side.offset, side.size), checked=False)
+        return side if side.extent else side._replace(extent=reach(context, side.offset, side.size), checked=False)
 
     sides = list(view.sides)
     if not context.holds(view.guard):

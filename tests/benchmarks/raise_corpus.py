@@ -3,6 +3,7 @@
 BDTOOL_CORPUS=DIR python -m tests.benchmarks.raise_corpus
 """
 
+import json
 import os
 import re
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 import bdtool
 from tests.interpreter.records import cases
 from tests.rewrites.raise_checks import faults
+from tests.rewrites.support import triton_module
 
 FOLDERS = ("launches", "traps", "block-pointers")
 MODES = [(to, bound) for to in ("block-ptr", "descriptor") for bound in (False, True)]
@@ -28,22 +30,23 @@ def main():
     corpus, counts, reasons, wrong, checked = Path(os.environ["BDTOOL_CORPUS"]), Counter(), defaultdict(Counter), 0, 0
     for folder in FOLDERS:
         for launch, ir in cases(corpus, folder):
-            text, results = ir.read_text(), {}
+            text, results = ir.read_text(), set()
             for mode in MODES:
                 result = bdtool.raise_(ir, to=mode[0], launch=launch if mode[1] else None)
-                results.setdefault(result.text, mode)
+                results.add(result.text)
                 counts[folder, mode, "raised"] += result.rewritten
                 counts[folder, mode, "all"] += result.rewritten + result.kept
                 reasons[folder, mode].update(kind_of(r.message) for r in result.remarks if r.message.startswith("kept"))
-            results.pop(text, None)
-            for result, mode in results.items():
-                try:
-                    found = list(faults(text, result, launch))
-                except (bdtool.InputError, RuntimeError) as error:
-                    found = [str(error)]
-                checked, wrong = checked + 1, wrong + bool(found)
-                for fault in found:
-                    print(f"{launch} {mode}: {fault}", flush=True)
+            changed = sorted(results - {text})
+            try:
+                for result in changed:
+                    triton_module(result)
+                found = list(faults(text, changed, json.loads(launch.read_text())))
+            except (bdtool.InputError, RuntimeError) as error:
+                found = [str(error)]
+            checked, wrong = checked + len(changed), wrong + bool(found)
+            for fault in found:
+                print(f"{launch}: {fault}", flush=True)
     for folder in FOLDERS:
         for mode in MODES:
             raised, every = counts[folder, mode, "raised"], counts[folder, mode, "all"]
@@ -51,7 +54,7 @@ def main():
             print(f"{folder}, {mode[0]}, {'with' if mode[1] else 'no'} launch: {raised} of {every} ({share:.1%})")
             for reason, count in reasons[folder, mode].most_common(8 if folder == "launches" else 0):
                 print(f"  {count:4} {reason}")
-    print(f"results checked: {checked}, wrong: {wrong}")
+    print(f"results checked: {checked}, kernels changed wrongly: {wrong}")
     general = ("launches", MODES[0])
     return int(wrong > 0 or counts[*general, "raised"] < LEAST_SHARE * counts[*general, "all"])
 
