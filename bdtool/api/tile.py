@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
-from bdtool.api import raising
 from bdtool.api.inputs import GridLike, IRLike, LaunchLike, Selection, bind, load
+from bdtool.api.raising import checked_release, raise_in
 from bdtool.api.rewriting import conclude
 from bdtool.descriptor.launch import Number
 from bdtool.dialects.spelling import parse_release
 from bdtool.ir.diagnostics import InputError
-from bdtool.rewrites.deadcode import DeadCode
 from bdtool.rewrites.editor import Editor, require_triton_ir
-from bdtool.rewrites.result import Rewrite
+from bdtool.rewrites.result import Rewrite, counted
 from bdtool.rewrites.tile import FunctionTiler
 
 Form = Literal["block-ptr", "descriptor", "pointers"]
@@ -40,11 +39,15 @@ def tile(
     """
     if to not in FORMS:
         raise InputError(None, f"--to takes {', '.join(FORMS[:-1])} or {FORMS[-1]}, not `{to}`")
+    if assume and to == "pointers":
+        raise InputError(None, "--assume only helps to raise accesses, and --to pointers raises none")
     release = None if triton is None else parse_release(triton)
     file, selection = load(ir), Selection(args, grid, launch, function, implicit_args)
     require_triton_ir(file, "tile")
     bound = bind(file, selection)
     editor = Editor(file, [each.function for each in bound], release)
+    if to != "pointers":
+        checked_release(editor, release, to)
     tilers = [FunctionTiler(editor, *each) for each in bound]
     for tiler in tilers:
         tiler.run(for_blocks=to != "pointers")
@@ -54,13 +57,11 @@ def tile(
     summary = f"tiled {len(tiled)} of {total} flat {'index' if total == 1 else 'indices'}"
     summary += f" ({', '.join(map(str, tiled))})" * bool(tiled)
     if tiled and to != "pointers":
-        raisers = [raising.FunctionRaiser(editor, s, to, {}) for s in raising._subjects(editor, bound, assume)]
-        remarks += [each for raiser in raisers for each in raiser.remarks()]
-        dead = DeadCode(editor)
-        for raiser in raisers:
-            raiser.write()
-        dead.remove()
-        summary += f"; raised {sum(len(r.plans) for r in raisers)} kept {sum(len(r.refusals) for r in raisers)}"
+        changed = [each for each, tiler in zip(bound, tilers, strict=True) if tiler.tiled]
+        skipped = {op for tiler in tilers for op in tiler.not_worth_raising()}
+        about_raising, raised, stayed = raise_in(editor, changed, to, assume, skip=skipped)
+        remarks += about_raising
+        summary += f", and raised {raised} of {counted(raised + stayed, 'access')}"
     return conclude(
         editor,
         remarks,

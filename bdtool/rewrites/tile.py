@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,7 +18,9 @@ from bdtool.rewrites.result import bound_values_remark, remark
 from bdtool.rewrites.tile_axes import FlatAxis, Untileable, follow_axis
 from bdtool.rewrites.tile_blocks import shape_text
 from bdtool.rewrites.tile_emit import emit
-from bdtool.rewrites.tile_plan import Plan, Planner, one_lane_plan
+from bdtool.rewrites.tile_padding import Padding
+from bdtool.rewrites.tile_plan import Plan, Planner, narrowing_plan
+from bdtool.rewrites.tile_roll import can_roll, roll
 from bdtool.rewrites.tile_splits import DIVISIONS, is_split, lanes_in
 from bdtool.symbolic import Expr, TooLarge, all_of, constant, equal, substitute
 
@@ -31,7 +34,9 @@ class Tiled(NamedTuple):
     block: tuple[int, ...]
 
     def __str__(self) -> str:
-        return f"{self.lanes} lanes {'in turn' if self.block == (1,) else f'as {shape_text(self.block)}'}"
+        if len(self.block) > 1:
+            return f"{self.lanes} lanes as {shape_text(self.block)}"
+        return f"{self.lanes} lanes {'in turn' if self.block == (1,) else 'in one row'}"
 
 
 class _Split(NamedTuple):
@@ -44,7 +49,7 @@ class _Split(NamedTuple):
 class FunctionTiler:
     """Tiles one axis at a time, and analyses the function anew after each.
 
-    Copies of an op have its place in the text, so that place names a division from one round to the next. `fallback`
+    Copies of an op have its place in the text, so that place names a division from one round to the next. `_fallback`
     has the ops of a copy of the input that runs when the arguments do not fit the tiled form.
     """
 
@@ -55,7 +60,7 @@ class FunctionTiler:
         self._is_specialized = self._has_reduction = False
         self.tiled: list[Tiled] = []
         self.refusals: dict[int, Untileable] = {}
-        self.fallback: set[Op] = set()
+        self._fallback: set[Op] = set()
 
     def run(self, *, for_blocks: bool) -> None:
         """`for_blocks` says that the accesses are to become blocks, which is worth a loop over a few kept lanes."""
@@ -65,14 +70,9 @@ class FunctionTiler:
         while split := next((each for each in self._splits(analysis) if each.op.start not in self._seen), None):
             self._seen.add(split.op.start)
             try:
-                plan = self._best_plan(analysis, split)
+                analysis = self._tile(analysis, split, dead)
             except Untileable as refusal:
                 self.refusals[split.op.start] = refusal
-                continue
-            if plan.indexing.sweeps and plan.indexing.given:
-                plan = self._with_arguments_as_guessed(plan, split)
-            tile_control.add_barriers(self._editor, plan.indexing)
-            analysis = self._carry_out(plan, dead)
         if for_blocks and self._has_reduction:
             self._run_kept_lanes_in_turn(analysis, dead)
 
@@ -83,18 +83,34 @@ class FunctionTiler:
             yield from bound_values_remark(self._function, self._parameters, self._bindings)
         yield from self._caveats
 
+    def not_worth_raising(self) -> set[Op]:
+        """The flat copy of the input, and stores of one element, such as a reduction's result."""
+        stores = (op for op in self._function.op.walk() if op.kind == "tt.store")
+        return self._fallback | {op for op in stores if math.prod(op.operands[1].type.shape) == 1}
+
     def _analyze(self, bindings: Bindings | None = None) -> Analysis:
         return analyze_function(self._function, self._parameters, bindings or Bindings())
 
     def _splits(self, analysis: Analysis) -> Iterator[_Split]:
         for op in self._function.op.walk():
-            if _divides_lanes(op) and op not in self.fallback:
+            if _divides_lanes(op) and op not in self._fallback:
                 dividend, divisor = (analysis.facts.get(value) for value in op.operands)
                 if isinstance(dividend, Expr) and isinstance(divisor, Expr) and is_split(dividend, divisor):
                     yield _Split(op, lanes_in(dividend)[-1].rank)
 
     def _follow(self, split: _Split) -> FlatAxis:
         return follow_axis(self._editor, split.op.result, split.position)
+
+    def _tile(self, analysis: Analysis, split: _Split, dead: DeadCode) -> Analysis:
+        plan = self._best_plan(analysis, split)
+        lanes = plan.indexing.axis.size
+        if plan.indexing.sweeps and plan.indexing.given:
+            plan = self._with_arguments_as_guessed(plan, split)
+        elif plan.is_better_swept:
+            plan = self._rolled(plan, split, dead)
+        tile_control.add_barriers(self._editor, plan.indexing)
+        self.tiled.append(Tiled(lanes, plan.block))
+        return self._carry_out(plan, dead)
 
     def _best_plan(self, analysis: Analysis, split: _Split) -> Plan:
         """Bound values are relied on only where nothing else will do."""
@@ -126,7 +142,6 @@ class FunctionTiler:
     def _carry_out(self, plan: Plan, dead: DeadCode) -> Analysis:
         axis = plan.indexing.axis
         self._has_reduction |= any(map(axis.is_reduced_by, axis.ops))
-        self.tiled.append(Tiled(axis.size, plan.block))
         emit(self._editor, plan)
         dead.remove()
         return self._analyze()
@@ -145,11 +160,21 @@ class FunctionTiler:
         else:
             message, hint = f"tests that {text}, and otherwise runs the flat code", "with --launch it needs no test"
             then, otherwise = tile_control.branch_on(self._editor, analysis, condition, block)
-            self.fallback = set(otherwise.values())
+            self._fallback = set(otherwise.values())
             split, block = split._replace(op=then[split.op]), next(iter(then.values())).block or block
         self._caveats.append(remark(function.op, f"the new `{function.name}` {message}", hint))
         tile_control.replace_arguments(self._editor, analysis, given, block)
         return self._plan(self._analyze(), self._follow(split), split.op, whole_rows=True)
+
+    def _rolled(self, plan: Plan, split: _Split, dead: DeadCode) -> Plan:
+        """Makes a reduction of one tile a sweep with half the lanes, if it can be one, and plans again."""
+        axis, extent = plan.indexing.axis, math.prod(stop.offset for _, stop in plan.boxes[0])
+        if not can_roll(axis, Padding(plan.edges)):
+            return plan
+        split = split._replace(op=roll(self._editor, axis, extent)[split.op])
+        dead.remove()
+        self._carry_out(narrowing_plan(plan.indexing.analysis, self._follow(split), axis.size // 2), dead)
+        return self._best_plan(self._analyze(), split)
 
     def _run_kept_lanes_in_turn(self, analysis: Analysis, dead: DeadCode) -> None:
         """A few kept lanes that make no box are each a box of their own."""
@@ -161,13 +186,12 @@ class FunctionTiler:
         if split and axis and axis.size <= _MOST_LANES_IN_TURN and tile_control.can_run_in_turn(analysis, axis):
             why = self.refusals.pop(split.op.start).why
             message = f"the {axis.size} kept lanes now run one after the other: {why}"
-            self._caveats.append(
-                remark(split.op, message, "--to pointers keeps them side by side, which may be faster")
-            )
+            self._caveats.append(remark(split.op, message, "--to pointers keeps them together, which may be faster"))
             counter, twins = tile_control.loop_over_lanes(self._editor, axis)
-            self.fallback = {twins.get(op, op) for op in self.fallback}
+            self._fallback = {twins.get(op, op) for op in self._fallback}
             axis = self._follow(split._replace(op=twins[split.op]))
-            self._carry_out(one_lane_plan(analysis, axis, counter), dead)
+            self.tiled.append(Tiled(axis.size, (1,)))
+            self._carry_out(narrowing_plan(analysis, axis, 1, counter), dead)
 
 
 def _divides_lanes(op: Op) -> bool:

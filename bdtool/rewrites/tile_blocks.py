@@ -1,44 +1,83 @@
-"""Chooses the shape of the new tile."""
+"""Chooses the shape of the new tile. The rules come from timings on an H100."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from itertools import product
+from typing import NamedTuple
 
 Shape = tuple[int, ...]
 
 _GUESSED_EXTENT = 64  # of a dim whose size is an unbound argument
-_ROW_BYTES = 128  # a cache line
+_LINE_BYTES = 128
+_SECTOR_BYTES = 32
+_VECTOR_BYTES = 8
+_MOST_UNROLLED_TRIPS = 8
+_MOST_GROWTH = 2
+
+
+class Rows(NamedTuple):
+    """Memory runs along the dim `dim`, if any. With `aligned`, every row starts at a multiple of 16 bytes."""
+
+    dim: int | None = None
+    element_bytes: int = 1
+    aligned: bool = False
+
+    def end_inside_a_vector(self, extents: Sequence[int | None]) -> bool:
+        """Triton gives each thread a vector of an aligned row, but loads it piecemeal if a mask may cut it.
+
+        That costs time only with narrow elements.
+        """
+        length = extents[-1]
+        is_narrow = self.aligned and self.dim == len(extents) - 1 and self.element_bytes <= 2
+        return is_narrow and length is not None and length * self.element_bytes % _VECTOR_BYTES != 0
+
+
+class Choice(NamedTuple):
+    """If `unmasked` is not 0, that many elements of each row get loops of their own, which need no mask there."""
+
+    block: Shape
+    unmasked: int = 0
 
 
 def shape_text(shape: Shape) -> str:
     return "x".join(map(str, shape))
 
 
-def power_of_two(count: int) -> int:
-    """The least that is not below `count`."""
-    return 1 << max(count - 1, 0).bit_length()
-
-
 def covering_block(extents: Sequence[int]) -> Shape:
-    return tuple(map(power_of_two, extents))
+    return tuple(1 << max(extent - 1, 0).bit_length() for extent in extents)
 
 
-def swept_block(extents: Sequence[int | None], lanes: int, contiguous: int | None, element_bytes: int) -> Shape:
-    """The block of at most `lanes` lanes that covers the view in the fewest trips, rows permitting.
+def is_better_swept(extents: Sequence[int], lanes: int, kept_lanes: int, rows: Rows) -> bool:
+    """Whether a loop over blocks of half the `lanes` is better than one block that covers the view."""
+    if 2 * math.prod(extents) <= lanes:
+        return False
+    grows = math.prod(covering_block(extents)) > _MOST_GROWTH * lanes
+    return grows or (kept_lanes > 1 and rows.end_inside_a_vector(extents))
 
-    `contiguous` is the dim along which memory is, if there is one.
-    """
+
+def swept_block(extents: Sequence[int | None], lanes: int, rows: Rows) -> Choice:
+    """The block of `lanes` lanes that covers the view in the fewest trips, as long as its rows fill a cache line."""
     sizes = [size or (lanes if dim == 0 else _GUESSED_EXTENT) for dim, size in enumerate(extents)]
-    whole = covering_block(sizes)
+    whole, is_cut = covering_block(sizes), rows.end_inside_a_vector(extents)
     lanes = min(lanes, math.prod(whole))
-    options = product(*([1 << bits for bits in range(size.bit_length())] for size in whole))
-    row = 0 if contiguous is None else min(whole[contiguous], lanes, max(1, _ROW_BYTES // element_bytes))
+    shapes = product(*([1 << bits for bits in range(size.bit_length())] for size in whole))
+    blocks = [block for block in shapes if math.prod(block) == lanes]
+    choices = [Choice(block) for block in blocks]
+    if is_cut:
+        choices += [Choice(block, sizes[-1] // block[-1] * block[-1]) for block in blocks]
 
-    def cost(block: Shape) -> tuple[bool, int, list[int]]:
-        trips = math.prod(-(-size // step) for size, step in zip(sizes, block, strict=True))
-        lengths = [block[contiguous or 0]] * (contiguous is not None) + list(reversed(block))
-        return lengths[0] < row, trips, [-length for length in lengths]
+    def cost(choice: Choice) -> tuple[bool, int, list[int]]:
+        block, unmasked = choice
+        counts = [-(-size // step) for size, step in zip(sizes, block, strict=True)]
+        is_short, lengths = False, list(reversed(block))
+        if rows.dim is not None:
+            # The trips of a short loop are unrolled and in flight together, so they share their cache lines.
+            least = _SECTOR_BYTES if unmasked and counts[-1] <= _MOST_UNROLLED_TRIPS else _LINE_BYTES
+            is_short = block[rows.dim] < min(whole[rows.dim], lanes, least // rows.element_bytes)
+            lengths.insert(0, block[rows.dim])
+        slow = math.prod(counts[:-1]) * (1 if unmasked else counts[-1] * is_cut)  # trips that count double
+        return is_short, math.prod(counts) + slow, [-length for length in lengths]
 
-    return min((block for block in options if math.prod(block) == lanes), key=cost)
+    return min(choices, key=cost)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from bdtool.dialects.arith import Number, constant_of, wrap_integer
 from bdtool.ir.nodes import Op, Value
 from bdtool.ir.types import Type
+from bdtool.rewrites.tile_axes import Untileable
 from bdtool.rewrites.tile_patterns import Match, Pattern, evaluate, matches, patterns_of, unsigned
 
 _IDENTITIES = {"addf": 0, "addi": 0, "mulf": 1, "muli": 1, "ori": 0, "xori": 0, "andi": -1}
@@ -60,7 +61,14 @@ SOFTMAX_UPDATE = ("addf", ("mulf", "a1", _rescaled("a0", "top")), _rescaled("b0"
 _SOFTMAX_TOTAL = ("mulf", "a1", ("exp", ("select", ("cmpf.oeq", "top", -math.inf), 0, ("subf", "a0", "top"))))
 
 
-def combiner_of(reduce: Op) -> Combiner | None:
+def known_combiner(reduce: Op) -> Combiner:
+    if combiner := _combiner_of(reduce):
+        return combiner
+    hint = "sums, products, and, or, xor, max, min, argmax, argmin and Welford's variance can be tiled"
+    raise Untileable(reduce, "this reduction may depend on the order of its elements", hint)
+
+
+def _combiner_of(reduce: Op) -> Combiner | None:
     block, count = reduce.regions[0].entry, len(reduce.operands)
     names = [f"{side}{k}" for side in "ab" for k in range(count)]
     if len(block.arguments) != len(names) or not block.ops or len(block.ops[-1].operands) != count:
@@ -148,7 +156,7 @@ def _swapped(pattern: Pattern) -> Pattern:
 
 def softmax_total(reduce: Op) -> tuple[Value, Value, Combiner] | None:
     """If this sums an online softmax: each lane's maximum and sum, and the combiner of the maxima."""
-    summed = combiner_of(reduce)
+    summed = _combiner_of(reduce)
     if summed is None or summed.steps[:1] not in ([[("addf", "a0", "b0")]], [[("addf", "b0", "a0")]]):
         return None
     for found in matches([_SOFTMAX_TOTAL], reduce.operands, {}):
@@ -163,5 +171,5 @@ def _maximum_behind(found: Match, axis: int) -> Combiner | None:
         top = top.operands[0].owner
     if not isinstance(top, Op) or top.kind != "tt.reduce" or list(top.operands) != [found["a0"]]:
         return None
-    combiner = combiner_of(top) if top.attributes["axis"] == axis and constant_of(found["a0"]) is None else None
+    combiner = _combiner_of(top) if top.attributes["axis"] == axis and constant_of(found["a0"]) is None else None
     return combiner if combiner and combiner.identity == (-math.inf,) else None

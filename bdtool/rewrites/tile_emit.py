@@ -15,6 +15,7 @@ from bdtool.ir.types import I1, I32, Type, tensor_of
 from bdtool.rewrites.builder import Builder
 from bdtool.rewrites.editor import Editor, blocks_of, stem_of, texts_of
 from bdtool.rewrites.materialize import Materializer
+from bdtool.rewrites.placement import top_block
 from bdtool.rewrites.tile_axes import is_source
 from bdtool.rewrites.tile_blocks import Shape
 from bdtool.rewrites.tile_plan import Box, Plan, scalars_at
@@ -49,6 +50,7 @@ class _Emitter:
         self._axes = dict(self._axis.values)
         self._copies: list[_Copy] = []
         self._guarded: list[tuple[Op, int, Value, _Place]] = []
+        self._ranges: dict[int, Value] = {}
         self._materializers: dict[Op, Materializer] = {}
         self._sources = {
             op: {at: axis for at, axis in axes.items() if is_source(op.operands[at])}
@@ -185,12 +187,24 @@ class _Emitter:
         from_inside = len(self._plan.block) - 1 - digit
         return _DIM_NAMES[from_inside] if from_inside < len(_DIM_NAMES) else f"dim{digit}"
 
+    def _range(self, digit: int) -> Value:
+        """Each digit has its own: what is made from a shared one would tie it to another axis of the same size."""
+        if digit not in self._ranges:
+            first, size = self._axis.ops[0], self._plan.block[digit]
+            at = next(op for op in top_block(first).ops if op.kind != "arith.constant")
+            build, texts = (
+                Builder(self._editor, at, self._name(digit), first),
+                {"start": "0 : i32", "end": f"{size} : i32"},
+            )
+            self._ranges[digit] = build.op("tt.make_range", (), [tensor_of((size,), I32)], texts).result
+        return self._ranges[digit]
+
     def _digit(self, build: Builder, place: _Place, digit: int, rank: int, axis: int) -> Value:
         """The digit's value in each lane, in a tensor that is long only along that digit; or in a scalar."""
         build, start, block = build.named(self._name(digit)), place.starts[digit], self._plan.block
         if block[digit] == 1:
             return start or build.constant(0, I32)
-        numbers = build.along(build.range(block[digit]), axis + sum(size > 1 for size in block[:digit]), rank)
+        numbers = build.along(self._range(digit), axis + sum(size > 1 for size in block[:digit]), rank)
         return build.add(start, build.cast(numbers, start.type)) if start else numbers
 
     def _inside(self, build: Builder, place: _Place, shape: Shape, axis: int) -> Value:
@@ -251,14 +265,24 @@ class _Emitter:
             self._compare(build, copy)
         elif planned in plan.unmasked and any(place.stops):
             self._mask(build, copy)
+        if op.block and (simpler := _without_constant_mask(build, op)):
+            editor.replace(op, [simpler])
 
     def _reduce(self, build: Builder, op: Op, axis: int) -> Op:
-        reduced, count = op.attributes["axis"], len(self._plan.shape)
+        """One reduction of all the tile's lanes is faster than one for each dim.
+
+        But Triton 3.6 miscompiles it if a kept dim is longer than 1, and Triton 2.1 cannot reshape.
+        """
+        reduced, dims = op.attributes["axis"], self._plan.shape
         if reduced != axis:
-            return build.reduce(op, op.operands, reduced + (count - 1) * (reduced > axis))
-        shape = op.operands[0].type.shape
-        flat = (*shape[:axis], math.prod(self._plan.block), *shape[axis + count :])
-        return build.reduce(op, [build.reshape(value, flat) for value in op.operands], axis)
+            return build.reduce(op, op.operands, reduced + (len(dims) - 1) * (reduced > axis))
+        shape, values = op.operands[0].type.shape, op.operands
+        if math.prod(shape) == math.prod(dims) and build.spelling.release >= (3, 0):
+            flat = (*shape[:axis], math.prod(dims), *shape[axis + len(dims) :])
+            return build.reduce(op, [build.reshape(value, flat) for value in values], axis)
+        for dim in reversed(range(1, len(dims))):
+            values = build.reduce(op, values, axis + dim).results
+        return build.reduce(op, values, axis)
 
     def _linear(self, build: Builder, copy: _Copy) -> Value:
         op, planned, place = copy
@@ -303,6 +327,16 @@ class _Emitter:
         mask = build.binary("andi", parts.mask, inside) if parts.mask else inside
         operands = [value for value in (parts.pointer, parts.value, mask, parts.other) if value]
         self._editor.replace(op, build.op(op.kind, operands, [v.type for v in op.results], texts_of(op)).results)
+
+
+def _without_constant_mask(build: Builder, op: Op) -> Value | None:
+    """In a box that no lane leaves, the mask is true."""
+    masks = [value for value in op.operands if value.type.scalar == I1 and constant_of(value) is not None]
+    if masks and op.kind in ("tt.broadcast", "tt.expand_dims"):
+        return build.constant(constant_of(masks[0]) or 0, op.result.type)
+    if masks and op.kind == "arith.andi":
+        return build.binary("andi", *op.operands)
+    return build.select(*op.operands) if op.kind == "arith.select" and op.operands[0] in masks else None
 
 
 def _defined(op: Op) -> Iterator[Value]:

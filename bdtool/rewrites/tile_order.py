@@ -15,8 +15,8 @@ from bdtool.ir.nodes import Block, Op, Value
 from bdtool.rewrites.editor import blocks_of, function_of
 from bdtool.rewrites.placement import is_pure
 from bdtool.rewrites.tile_axes import Untileable
-from bdtool.rewrites.tile_combiners import SOFTMAX_UPDATE, Combiner, combiner_of, softmax_total
-from bdtool.rewrites.tile_padding import KNOWN_COMBINERS, UNKNOWN_COMBINER, Padding
+from bdtool.rewrites.tile_combiners import SOFTMAX_UPDATE, Combiner, known_combiner, softmax_total
+from bdtool.rewrites.tile_padding import Padding
 from bdtool.rewrites.tile_patterns import Match, Pattern, matches, unstretched, view
 from bdtool.rewrites.tile_splits import FLAT, Digit, Indexing, in_digits, lanes_in
 from bdtool.symbolic import ZERO, Expr, Symbol, conjuncts, constant, is_non_negative, linear_in
@@ -109,9 +109,9 @@ class Dealing:
 
     def _check_reduction(self, op: Op) -> None:
         """Each lane must accumulate by the reduction's own combiner: the two then make one reduction of the view."""
-        combiner, softmax = combiner_of(op), softmax_total(op)
-        if combiner is None or not combiner.steps:
-            raise Untileable(op, UNKNOWN_COMBINER, KNOWN_COMBINERS)
+        combiner, softmax = known_combiner(op), softmax_total(op)
+        if not combiner.steps:
+            raise Untileable(op, "which element this reduction picks beside a NaN depends on their order")
         accumulators = [
             _before_widening(value) if combiner.identity == (0,) and combiner.idempotent else value
             for value in op.operands
@@ -134,7 +134,7 @@ class Dealing:
         known = {"counter": parts.counter, **{f"a{k}": value for k, value in enumerate(old)}}
         for masks, updates in self._unmasked(old, new):
             for found in (found for step in combiner.steps for found in matches(step, updates, known)):
-                if not any(self._is_dealt(value, op) for name, value in found.items() if name not in known):
+                if not any(v in self._dealt or view(v)[0] == "make_range" for k, v in found.items() if k not in known):
                     if not self._skips_padding(masks, found, combiner, bool(softmax)):
                         self.exposed.update(dict.fromkeys(accumulators))
                     return
@@ -204,6 +204,8 @@ def _is_orderless(op: Op, used: Collection[Value]) -> bool:
 
 def _is_one_to_one(site: Site, address: Expr, digits: Sequence[Digit]) -> bool:
     """Whether each step is longer than all the shorter ones reach. Kept lanes count where their steps are numbers."""
+    if (line := linear_in(address, FLAT)) and line[0].value and any(d.weight.value is None for d in digits):
+        return True
     moving = {FLAT, *(digit.index_ for digit in digits)}
     split = in_digits(address, digits)
     lines = {index: linear_in(split, index) for index in lanes_in(split)}

@@ -10,7 +10,7 @@ from bdtool.dialects.arith import Number, constant_of, wrap_integer
 from bdtool.dialects.tt import memory_op
 from bdtool.ir.nodes import Op, Value
 from bdtool.rewrites.tile_axes import ACCESSES, Untileable
-from bdtool.rewrites.tile_combiners import Combiner, combiner_of, softmax_total
+from bdtool.rewrites.tile_combiners import Combiner, known_combiner, softmax_total
 from bdtool.rewrites.tile_patterns import ORDER_OPERATIONS, view
 from bdtool.rewrites.tile_splits import FLAT, Digit, Indexing, in_digits, linear_form
 from bdtool.symbolic import ZERO, is_non_negative, substitute
@@ -33,9 +33,6 @@ _ZERO_FROM_ZEROS = (
     "uitofp",
     "trunci",
 )
-
-UNKNOWN_COMBINER = "this reduction may depend on the order of its elements"
-KNOWN_COMBINERS = "sums, products, and, or, xor, max, min, argmax, argmin and Welford's variance can be tiled"
 
 
 class Padding:
@@ -99,20 +96,13 @@ def check_padded(indexing: Indexing, digits: Sequence[Digit], padding: Padding) 
     for op in indexing.axis.ops:
         if acts_on_lanes(op) and not padding.is_idle(op):
             raise not_idle(op)
-        if indexing.axis.is_reduced_by(op):
-            combiner = combiner_of(op)
-            if combiner is None:
-                raise Untileable(op, UNKNOWN_COMBINER, KNOWN_COMBINERS)
-            if not _ignores_padding(op, combiner, indexing, digits, padding):
-                raise Untileable(
-                    op,
-                    "the lanes past the end of the view may not hold this reduction's identity",
-                    "select the identity there, as `tl.where(mask, x, 0)` does for a sum",
-                )
+        if indexing.axis.is_reduced_by(op) and not _ignores_padding(op, indexing, digits, padding):
+            why = "the lanes past the end of the view may not hold this reduction's identity"
+            raise Untileable(op, why, "select the identity there, as `tl.where(mask, x, 0)` does for a sum")
 
 
-def _ignores_padding(op: Op, combiner: Combiner, indexing: Indexing, digits: Sequence[Digit], padding: Padding) -> bool:
-    held = [padding.of(value) for value in op.operands]
+def _ignores_padding(op: Op, indexing: Indexing, digits: Sequence[Digit], padding: Padding) -> bool:
+    combiner, held = known_combiner(op), [padding.of(value) for value in op.operands]
     if tuple(held) == combiner.identity or (combiner.idempotent and None not in held):
         return True
     if combiner.breaks_ties and held[0] == combiner.identity[0]:

@@ -22,7 +22,8 @@ from bdtool.rewrites.editor import Editor
 from bdtool.rewrites.materialize import Materializer, sources_of
 from bdtool.rewrites.placement import enclosing
 from bdtool.rewrites.tile_axes import FlatAxis, Untileable
-from bdtool.rewrites.tile_blocks import Shape, covering_block, shape_text, swept_block
+from bdtool.rewrites.tile_blocks import Rows, Shape, covering_block, is_better_swept, shape_text, swept_block
+from bdtool.rewrites.tile_combiners import known_combiner
 from bdtool.rewrites.tile_order import Dealing, check_effects
 from bdtool.rewrites.tile_padding import Edge, Padding, acts_on_lanes, check_padded, not_idle
 from bdtool.rewrites.tile_splits import (
@@ -83,6 +84,7 @@ class Plan(NamedTuple):
     active: Expr = TRUE  # of a program whose lanes are not all outside the view
     needs: Expr = TRUE
     first_lane: Value | None = None
+    is_better_swept: bool = False
 
     @property
     def shape(self) -> Shape:
@@ -146,6 +148,8 @@ class Planner:
             bound = _limit_of(test)
             if bound and row is not ONE and self._is_multiple(bound, row) and self._can_build(indexing, op, bound):
                 row_limits[op] = bound // row
+        for op in filter(self._axis.is_reduced_by, self._axis.ops):
+            known_combiner(op)
         block = tuple(digit.index_.hi + 1 for digit in digits)
         return Plan(indexing, digits, block, [_whole(block)], linear, row_limits=row_limits)
 
@@ -168,8 +172,12 @@ class Planner:
         block = covering_block(extents)
         if math.prod(block) == limit.offset and any(map(self._axis.is_reduced_by, self._axis.ops)):
             block = (2 * block[0], *block[1:])  # what the padding holds is an element of the reduction
-        self._check_size(block)
-        return Plan(indexing, digits, block, [_whole(extents)], linear, edges, active=equal(before, 0))
+        kept_lanes = max(math.prod(value.type.shape) for value in self._axis.values) // self._axis.size
+        if kept_lanes * math.prod(block) > _MAX_LANES:
+            raise Untileable(self._split, f"a tile of {shape_text(block)} would pass Triton's limit on a tensor's size")
+        plan = Plan(indexing, digits, block, [_whole(extents)], linear, edges, active=equal(before, 0))
+        rows = self._rows(indexing, digits)
+        return plan._replace(is_better_swept=is_better_swept(extents, self._axis.size, kept_lanes, rows))
 
     def _swept(self, sweeps: Sequence[Op], whole_rows: bool) -> Plan:
         indexing = Indexing(self._analysis, self._axis, sweeps, self._guess(sweeps))
@@ -196,7 +204,13 @@ class Planner:
         needs = equal(extent % maximum(row, 1), 0) if indexing.given else TRUE
         boxes = _boxes(extent, digits, whole_rows or needs is not TRUE or self._is_multiple(extent, row))
         sizes = [self._value_of(count) for count in ((extent + row - 1) // row, *_inner_extents(digits))]
-        block = swept_block(sizes, self._axis.size, *self._contiguous(indexing, digits))
+        rows = self._rows(indexing, digits)
+        if len(boxes) > 1 or boxes[0][-1][1].value is None:
+            rows = rows._replace(aligned=False)  # only rows of a fixed length get an unmasked part
+        block, whole = swept_block(sizes, self._axis.size, rows)
+        if whole:
+            *outer, (_, length) = boxes[0]
+            boxes = [(*outer, (ZERO, constant(whole))), (*outer, (constant(whole), length))]
         return Plan(indexing, digits, block, boxes, linear, edges, unmasked=unmasked, needs=needs)
 
     def _check_sweeps(
@@ -271,7 +285,7 @@ class Planner:
             for atom in _divisions_of(split, indices):
                 if len(atom.args[0].symbols) > 1 or len(digits) == 1:
                     raise _no_box(op, self._axis.size, atom.args[1])
-            form = linear_form(split)
+            form = None if _overflows(in_digits(indexing.operand(op, 0) or ZERO, digits), op) else linear_form(split)
             if form and all(self._can_build(indexing, op, part) for part in (*form[0].values(), form[1])):
                 linear[op] = split
         if not linear:
@@ -303,31 +317,33 @@ class Planner:
     def _is_multiple(self, expr: Expr, of: Expr) -> bool:
         return bool(exact_quotient(expr, of)) or bool(of.value and self._multiples.holds(expr, of.value))
 
-    def _contiguous(self, indexing: Indexing, digits: Sequence[Digit]) -> tuple[int | None, int]:
-        """The digit along which the first access that has one is contiguous, and the size of its elements."""
+    def _rows(self, indexing: Indexing, digits: Sequence[Digit]) -> Rows:
+        """Of the first access that is contiguous along a digit."""
         for site in self._sites:
             address = in_digits(indexing.flattened(site.address, site.op), digits)
             for position, digit in enumerate(digits):
                 line = linear_in(address, digit.index_)
                 if line and line[0].value == site.element.bytes:
-                    return position, site.element.bytes
-        return None, 1
-
-    def _check_size(self, block: Shape) -> None:
-        largest = max(math.prod(value.type.shape) for value in self._axis.values) // self._axis.size
-        if largest * math.prod(block) > _MAX_LANES:
-            raise Untileable(self._split, f"a tile of {shape_text(block)} would pass Triton's limit on a tensor's size")
+                    return Rows(position, site.element.bytes, self._multiples.holds(line[1], 16))
+        return Rows()
 
 
-def one_lane_plan(analysis: Analysis, axis: FlatAxis, lane: Value) -> Plan:
-    """The axis shrinks to the lane with this number."""
-    return Plan(Indexing(analysis, axis), digits_of({}, ONE, format_expr), (1,), [_whole([1])], {}, first_lane=lane)
+def narrowing_plan(analysis: Analysis, axis: FlatAxis, lanes: int, first_lane: Value | None = None) -> Plan:
+    """The axis stays flat, and keeps only so many lanes, which are numbered from `first_lane`."""
+    digits = digits_of({}, constant(lanes), format_expr)
+    return Plan(Indexing(analysis, axis), digits, (lanes,), [_whole([lanes])], {}, first_lane=first_lane)
 
 
 def _no_box(op: Op, size: int, row: Expr) -> Untileable:
     return Untileable(
         op, f"a program's {size} lanes may start or end inside a row of {format_expr(row)}, so they make no box"
     )
+
+
+def _overflows(dividend: Expr, op: Op) -> bool:
+    """Whether the lanes alone take it out of its type's range, as a hash does."""
+    at_first = substitute(dividend, {each: ZERO for each in dividend.symbols if each.role != "lane" or each.limit})
+    return max(at_first.hi, -at_first.lo) >= 1 << (op.result.type.scalar.bits - 1)
 
 
 def _divisions_of(expr: Expr, indices: set[Symbol]) -> list[Expr]:
