@@ -30,10 +30,8 @@ class Boxes(Generator):
         return self.binary("addi", value, self.spread(scalar, value.shape))
 
     def scalar(self, multiple=1):
-        counters = [value for value in self.values[2:] if value[1:] == ((), "i32")]
-        value = (
-            self.random.choice(counters) if counters and self.chance(0.5) else self.integer((), int(self.chance(0.3)))
-        )
+        counters = [N, *(value for value in self.values[2:] if value[1:] == ((), "i32"))]
+        value = self.random.choice(counters) if self.chance(0.5) else self.integer((), int(self.chance(0.3)))
         return self.times(value, multiple) if multiple > 1 else value
 
     def lanes(self, size):
@@ -59,15 +57,14 @@ class Boxes(Generator):
 
     def axis(self, size, contiguous):
         """The offsets along one axis, and the tests of its mask."""
-        grain = 4 if self.aligned else 1
+        grain = 4 if self.aligned and self.chance(0.85) else 1
         index = self.lanes(size)
         if self.chance(0.8):
             index = self.plus(index, self.scalar(self.random.choice([grain, size, size])))
         tests = []
         if self.chance(0.6):
-            tests.append(
-                self.compare(["slt"] if self.aligned else ["slt", "slt", "sle", "eq"], index, self.scalar(grain))
-            )
+            bound = self.plus(self.scalar(grain), self.constant(self.random.choice([0, 12, 40])))
+            tests.append(self.compare(["slt"] * 6 + ["sle", "eq"] * (not self.aligned), index, bound))
         if self.chance(0.3):
             tests.append(self.compare(["sge"], index, self.constant(0) if self.chance(0.6) else self.scalar(grain)))
         if self.chance(0.2):
@@ -133,7 +130,5 @@ def box_kernel(seed, aligned):
     text = "\n".join([f"tt.func @boxes({SIGNATURE}) {{", *generator.lines, "tt.return", "}", ""])
     data = {"buffer": {"element": "f32", "bytes": 8 * CENTRE}}
     index = {"buffer": {"element": "i32", "bytes": 64, "values": [choose(-4, 12) for _ in range(16)]}}
-    scalars = [
-        (choose(least, 7), choose(1, 16) * sign, 4 * choose(least, 9)) for least, sign in ((1, 1), (-3, 1), (-7, -1))
-    ]
+    scalars = [(choose(1, 6) * n, choose(1, 16) * m, 4 * choose(0, 9) * m) for n, m in ((1, 1), (-1, 1), (-1, -1))]
     return text, [{"grid": [3, 1, 1], "args": [data] * 3 + [index, *({"scalar": x} for x in each)]} for each in scalars]
