@@ -59,7 +59,7 @@ class FunctionTiler:
         self._caveats: list[Diagnostic] = []
         self._is_specialized = self._has_reduction = False
         self.tiled: list[Tiled] = []
-        self.refusals: dict[int, Untileable] = {}
+        self._refusals: dict[int, Untileable] = {}
         self._fallback: set[Op] = set()
 
     def run(self, *, for_blocks: bool) -> None:
@@ -72,12 +72,17 @@ class FunctionTiler:
             try:
                 analysis = self._tile(analysis, split, dead)
             except Untileable as refusal:
-                self.refusals[split.op.start] = refusal
+                self._refusals[split.op.start] = refusal
         if for_blocks and self._has_reduction:
             self._run_kept_lanes_in_turn(analysis, dead)
 
+    @property
+    def refusals(self) -> list[Untileable]:
+        """One for each index that stays flat, however many divisions have led to it."""
+        return list({(each.op.start, each.why): each for each in self._refusals.values()}.values())
+
     def remarks(self) -> Iterator[Diagnostic]:
-        for refusal in {(each.op.start, each.why): each for each in self.refusals.values()}.values():
+        for refusal in self.refusals:
             yield remark(refusal.op, f"kept an index flat: {refusal.why}", refusal.hint)
         if self._is_specialized:
             yield from bound_values_remark(self._function, self._parameters, self._bindings)
@@ -178,13 +183,13 @@ class FunctionTiler:
 
     def _run_kept_lanes_in_turn(self, analysis: Analysis, dead: DeadCode) -> None:
         """A few kept lanes that make no box are each a box of their own."""
-        split = next((each for each in self._splits(analysis) if each.op.start in self.refusals), None)
+        split = next((each for each in self._splits(analysis) if each.op.start in self._refusals), None)
         try:
             axis = split and self._follow(split)
         except Untileable:
             return
         if split and axis and axis.size <= _MOST_LANES_IN_TURN and tile_control.can_run_in_turn(analysis, axis):
-            why = self.refusals.pop(split.op.start).why
+            why = self._refusals.pop(split.op.start).why
             message = f"the {axis.size} kept lanes now run one after the other: {why}"
             self._caveats.append(remark(split.op, message, "--to pointers keeps them together, which may be faster"))
             counter, twins = tile_control.loop_over_lanes(self._editor, axis)

@@ -139,9 +139,10 @@ def _groups(op: Op) -> Iterator[list[_End]]:
 
 
 def _kept_by_reshape(op: Op) -> list[tuple[int, int]]:
-    """The axes that have the same size, and the same number of lanes in front of them, before and after."""
-    if op.attributes.get("allow_reorder"):
-        return []
+    """The axes that have the same size, and the same number of lanes in front of them, before and after.
+
+    A reshape that may reorder its lanes may also keep their order.
+    """
     before, after = (
         {(math.prod(shape[:axis]), size): axis for axis, size in enumerate(shape)}
         for shape in (op.operands[0].type.shape, op.result.type.shape)

@@ -248,7 +248,9 @@ class _Emitter:
         op, planned, place = copy
         plan, editor, extra = self._plan, self._editor, len(self._plan.shape) - 1
         build = Builder(editor, op, stem_of(op.result, "v") if op.results else "mask")
-        if op.kind in ("tt.broadcast", "tt.reshape") and op.operands[0].type == op.result.type:
+        if op.kind == "tt.reshape":
+            editor.replace(op, [build.reshape(op.operands[0], op.result.type.shape)])
+        elif op.kind == "tt.broadcast" and op.operands[0].type == op.result.type:
             editor.replace(op, op.operands)
         elif op.kind == "tt.broadcast" and planned not in self._axis.operands:
             (small,), axis = op.operands, self._axis.values[planned.result]

@@ -112,10 +112,7 @@ class Dealing:
         combiner, softmax = known_combiner(op), softmax_total(op)
         if not combiner.steps:
             raise Untileable(op, "which element this reduction picks beside a NaN depends on their order")
-        accumulators = [
-            _before_widening(value) if combiner.identity == (0,) and combiner.idempotent else value
-            for value in op.operands
-        ]
+        accumulators = [_accumulator(value, combiner) for value in op.operands]
         if softmax:
             *accumulators, largest = softmax
             steps = [[step, _with_top(SOFTMAX_UPDATE, step)] for (step,) in largest.steps]
@@ -162,10 +159,11 @@ class Dealing:
         return not is_softmax and self._padding.is_identity(element, combiner)
 
 
-def _before_widening(value: Value) -> Value:
-    """Inductor accumulates `any` in one bit, and reduces it in eight."""
-    name, operands = view(value)
-    return operands[0] if name == "extui" else value
+def _accumulator(reduced: Value, combiner: Combiner) -> Value:
+    """`tl.sum(x)` reshapes first. Inductor accumulates `any` in one bit, and reduces it in eight."""
+    name, operands = view(reduced)
+    widens = name == "extui" and combiner.idempotent and combiner.identity == (0,)
+    return _accumulator(operands[0], combiner) if widens or name == "reshape" else reduced
 
 
 def _with_top(pattern: Pattern, top: Pattern) -> Pattern:

@@ -18,7 +18,7 @@ from bdtool.symbolic import ZERO, is_non_negative, substitute
 # What a comparison of the index says of a lane: that it is in the view, that it is not, or that it is in a part of it.
 Edge = Literal["inside", "outside", "within"]
 
-_UNCHANGED = ("broadcast", "splat", "expand_dims", "extf")
+_UNCHANGED = ("broadcast", "splat", "expand_dims", "reshape", "extf")
 _ZERO_FROM_ZEROS = (
     "addf",
     "subf",
