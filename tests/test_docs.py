@@ -1,4 +1,4 @@
-"""The examples in the README and the manual print what they say. In expected output, a line `...` stands for any lines."""
+"""The examples in the README and the manual print what they say. In their output, `...` stands for any lines."""
 
 import os
 import re

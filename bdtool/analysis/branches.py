@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bdtool.analysis.facts import Fact, Site, parts_of
+from bdtool.analysis.memory import holds_address
 from bdtool.analysis.walker import CannotFollow, Walker, describe, is_followed, require, visits
+from bdtool.descriptor.model import AccessKind
 from bdtool.dialects.control import branches, yielded
 from bdtool.dialects.reader import op_error
 from bdtool.dialects.syntax import DEFINITIONS, UNREAD
-from bdtool.dialects.tt import MEMORY_KINDS
+from bdtool.dialects.tt import BUFFER_KINDS, MEMORY_KINDS
 from bdtool.ir.nodes import Block, Op, Region, Value
 from bdtool.ir.types import I1, UNKNOWN, Type
 from bdtool.symbolic import TRUE, Expr, TooLarge, any_of, negate
@@ -18,6 +20,12 @@ MAX_CALL_DEPTH = 64
 MAX_CALLS = 20_000  # counting a call once for each way to it
 
 _Edge = tuple[Expr, list[Fact]]  # the condition of taking it, and the values that it passes
+_FOREIGN_CODE = ("tt.elementwise_inline_asm", "tt.extern_elementwise")
+_MOVERS: dict[str, AccessKind] = {  # not followed, but certainly accesses
+    **{f"vector.{name}": "read" for name in ("load", "maskedload", "gather", "transfer_read")},
+    **{f"vector.{name}": "write" for name in ("store", "maskedstore", "scatter", "transfer_write")},
+    "memref.generic_atomic_rmw": "atomic",
+}
 _HARMLESS = ("tensormap_fenceproxy_acquire", "ttg.local_alloc", "ttg.local_store", "ttg.warp_specialize")
 
 
@@ -116,6 +124,13 @@ def _run_blindly(walker: Walker, block: Block, reason: str) -> None:
     walker.memory.close_loop(first_read)
 
 
+@visits("scf.execute_region memref.alloca_scope")
+def _execute_region(walker: Walker, op: Op) -> list[Fact]:
+    require(op, len(op.regions) == 1, "it needs one region")
+    exits = run_region(walker, op.regions[0], ())
+    return _merge(walker, op, op.results, exits) if exits and op.results else [None] * len(op.results)
+
+
 @visits("func.call")
 def _call(walker: Walker, op: Op) -> Fact | list[Fact]:
     caller, callee = walker.function, walker.function.callee(op)
@@ -151,9 +166,11 @@ def _other(walker: Walker, op: Op) -> Fact | list[Fact]:
     definition = DEFINITIONS.get(op.name)
     if definition is None:
         return _unknown_op(walker, op, "is an op that bdtool does not know")
+    if op.kind in _FOREIGN_CODE:
+        return _unknown_op(walker, op, "runs code that bdtool cannot see")
     if op.kind == UNREAD:
         why = "is spelled in a way that bdtool does not know"
-        if kind := MEMORY_KINDS.get(definition.kind):
+        if kind := (MEMORY_KINDS | BUFFER_KINDS).get(definition.kind):
             walker.record(Site(op, kind, UNKNOWN, walker.unknown(f"{describe(op)} {why}")))
         return _unknown_op(walker, op, why)
     _run_regions_blindly(walker, op, "runs its body in a way that bdtool does not follow")
@@ -172,11 +189,16 @@ def _run_regions_blindly(walker: Walker, op: Op, why: str) -> None:
 
 def _unknown_op(walker: Walker, op: Op, why: str) -> Fact:
     """Given a pointer and giving none back, it may well read or write through it."""
-    pointers = [walker.fact(value) for value in op.operands if _holds_memory(value.type)]
+    facts = ((value, walker.fact(value)) for value in op.operands)
+    pointers = [fact for value, fact in facts if _holds_memory(value.type) or any(map(holds_address, parts_of(fact)))]
     walker.forget(op, *pointers)
     passes_on = any(_holds_memory(result.type) for result in op.results) or op.name.endswith(_HARMLESS)
-    if not passes_on:
-        for address, *_ in filter(None, map(parts_of, pointers)):
+    for fact in pointers if passes_on or any(result.type == UNKNOWN for result in op.results) else ():
+        walker.lose_track(op, fact)
+    for address, *_ in filter(None, map(parts_of, pointers)):
+        if op.name in _MOVERS:
+            walker.record(Site(op, _MOVERS[op.name], UNKNOWN, address + walker.unknown(f"{describe(op)} {why}")))
+        elif not (passes_on or walker.probing):
             walker.memory.note_write(op, address)
             walker.suspects[op] = None
     _run_regions_blindly(walker, op, why)

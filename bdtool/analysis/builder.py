@@ -12,17 +12,22 @@ from bdtool.analysis import masks
 from bdtool.analysis.digits import as_digits
 from bdtool.analysis.facts import Axis, Frame, Site, parts_of, window_with
 from bdtool.analysis.memory import Case, buffer_cases
+from bdtool.analysis.walker import describe
 from bdtool.descriptor.model import Descriptor, Dim, Loop, Window, reads_memory
 from bdtool.symbolic import (
     FALSE,
+    ONE,
+    TRUE,
     ZERO,
     Expr,
     Symbol,
     all_of,
     assuming,
+    at_least,
     atoms,
     conjuncts,
     constant,
+    exact_quotient,
     linear_in,
     substitute,
     symbol,
@@ -61,14 +66,20 @@ class _Builder:
         never_runs = FALSE in tests or any(frame.trips.hi <= 0 for frame in self._frames)
         self._tests = tests
         self._splits = itertools.count()
+        self._replaced: dict[Symbol, Expr] = {}  # the counters of loops that were split
         self._address = case.offset if never_runs else assuming(case.offset, tests)
+        if not never_runs and any(atom.op in ("tdiv", "trem") for atom in atoms(self._address)):
+            # That a loop runs at all often settles a sign.
+            self._address = assuming(self._address, [*tests, *(at_least(frame.trips, 1) for frame in self._frames)])
         reason = explain(self._address, *tests, *(f.trips for f in self._frames), *(axis.size for axis in site.axes))
+        self._issued = all_of((site.path, site.window.issued, case.condition)) if site.window else TRUE
         if reason and never_runs and case.buffer and not explain(*(axis.size for axis in site.axes)):
+            self._issued = FALSE
             self._address, self._tests, self._frames, reason = ZERO, [FALSE], [], None
         if reason or case.buffer is None:
-            raise Unresolved(reason or "its pointer comes from no argument")
+            raise Unresolved(reason or f"{describe(site.op)} uses a pointer that comes from no single argument")
         if _uses_an_address(self._address, *self._tests, *(frame.trips for frame in self._frames)):
-            raise Unresolved("it depends on where a buffer lies in memory")
+            raise Unresolved(f"{describe(site.op)} depends on where a buffer lies in memory")
         self._buffer = case.buffer
         self._unit = math.gcd(site.element.bytes, self._address.content)
         self._address //= self._unit
@@ -76,9 +87,12 @@ class _Builder:
     def build(self, fold: bool) -> Built:
         tile = self._tile()
         dims = [self._tile_dim(dim, frozenset(other.index for other in tile)) for dim in tile]
-        while fold and self._frames and (dim := self._loop_dim(self._frames[-1], dims)):
-            self._frames.pop()
-            dims.append(dim)
+        while fold and self._frames:
+            if dim := self._loop_dim(self._frames[-1], dims):
+                self._frames.pop()
+                dims.append(dim)
+            elif not self._split_loop(self._frames[-1], dims):
+                break
         dims, guards = self._place_tests(dims)
         loops = tuple(Loop(frame.counter, frame.trips) for frame in self._frames)
         site = self._site
@@ -132,6 +146,9 @@ class _Builder:
     def _tile_dim(self, dim: Dim, tile: frozenset[Symbol]) -> Dim:
         """Takes the dim's contribution out of the address."""
         line = linear_in(self._address, dim.index)
+        if line is None and dim.wrap.value == 2:  # any two addresses are a step apart
+            first, second = (substitute(self._address, {dim.index: side}) for side in (ZERO, ONE))
+            line = None if reads_memory(second - first) else (second - first, first)
         if line and line[0].symbols.isdisjoint(tile):
             self._address = line[1]
             return replace(dim, step=line[0])
@@ -147,10 +164,31 @@ class _Builder:
         self._address = others
         return replace(dim, offset=own)
 
+    def _split_loop(self, frame: Frame, inner: list[Dim]) -> bool:
+        """Folds a loop whose counter div and mod cut into whole rows, as two dims."""
+        counter = frame.counter
+        rows = (a.args[1] for a in self._address.factors if a.op in ("div", "mod") and a.args[0] is counter)
+        for row in rows:
+            if row.lo < 0 or not (count := exact_quotient(frame.trips, row)) or counter in row.symbols:
+                continue
+            rank = _FIRST_SPLIT_LANE + 2 * next(self._splits)
+            outer = symbol("row", "loop", rank, 0, limit=count)
+            column = symbol("column", "loop", rank + 1, 0, limit=row)
+            whole = {counter: row * outer + column}
+            across = linear_in(substitute(self._address, whole), column)
+            down = across and outer not in across[0].symbols and linear_in(across[1], outer)
+            if across and down and not any(counter in part.symbols for dim in inner for part in dim.parts):
+                self._address, self._tests = down[1], [substitute(test, whole) for test in self._tests]
+                self._replaced |= whole
+                self._frames.pop()
+                inner.append(Dim(column, row, "loop", len(self._frames), step=across[0]))
+                inner.append(Dim(outer, count, "loop", len(self._frames), step=down[0]))
+                return True
+        return False
+
     def _loop_dim(self, frame: Frame, inner: Sequence[Dim]) -> Dim | None:
-        fixed = [dim.wrap for dim in inner] + [dim.start for dim in inner if dim.start]
         # An index buffer may be walked along with the loop.
-        fixed += [dim.contribution for dim in inner if not (dim.offset and reads_memory(dim.offset))]
+        fixed = [part for dim in inner for part in dim.parts if not (part is dim.offset and reads_memory(part))]
         line = linear_in(self._address, frame.counter)
         if line is None or any(frame.counter in part.symbols for part in fixed):
             return None
@@ -172,14 +210,14 @@ class _Builder:
             replace(dim, valid=masks.intersect(ranges[dim.index], dim.wrap)) if dim.index in ranges else dim
             for dim in dims
         ]
-        return bounded, tuple(guards)
+        return bounded, tuple(sorted(guards, key=lambda guard: guard.size))  # `d != 0` comes before `n % d == 0`
 
     def _renamed(self, descriptor: Descriptor) -> Built:
         """Dims become `i0`, `i1`, ... from the inside, and the loops that stay `j0`, `j1`, ... from the outside."""
         names: dict[Symbol, Expr] = {}
 
         def rename(expr: Expr) -> Expr:
-            return substitute(expr, names)
+            return substitute(substitute(expr, self._replaced), names)
 
         def index(old: Symbol, count: Expr, name: str, role: Role, rank: int) -> Symbol:
             names[old] = new = symbol(self._name(name), role, rank, 0, old.hi, rename(count))
@@ -197,7 +235,7 @@ class _Builder:
         if window:
             parts = [rename(assuming(part, [self._site.path])) for part in parts_of(window)]
             start = next((case.offset for case in buffer_cases(parts[0]) if case.buffer is self._buffer), parts[0])
-            window = window_with(window, [start, *parts[1:]])
+            window = replace(window_with(window, [start, *parts[1:]]), issued=rename(self._issued))
         descriptor = descriptor._replace(dims=tuple(dims), loops=tuple(loops)).map(rename)
         _ = descriptor.length, descriptor.address  # if these are too large, it must show here and not in a report
         return Built(descriptor, window)

@@ -6,6 +6,7 @@ an offset in bytes. What cannot be followed is an `unknown` atom, which stands f
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -23,6 +24,10 @@ class Real:
     values: tuple[float, ...]
     index: Expr = ZERO
 
+    def at(self, index: Expr) -> Real:
+        """The same table under another index, which has no other values."""
+        return Real(self.values, index) if index.value is None else Real(self.values[index.value :][:1] or (math.nan,))
+
     @property
     def number(self) -> float | None:
         return self.values[0] if len(self.values) == 1 else None
@@ -39,11 +44,15 @@ class ViewAxis(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class View:
-    """A memref over an argument: `root` is the argument's address, and `offset` and the steps count elements."""
+    """A memref over an argument: `root` is the argument's address, and `offset` and the steps count elements.
+
+    A subview of a tile that was cast from the argument is a mask on it. A subview of the argument is a tile itself.
+    """
 
     root: Expr
     offset: Expr
     axes: tuple[ViewAxis, ...]
+    is_tile: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +106,8 @@ def with_parts(fact: Fact, parts: Sequence[Expr]) -> Fact:
         case Window():
             return window_with(fact, parts)
         case View():
-            return View(parts[0], parts[1], tuple(ViewAxis(*parts[at : at + 4]) for at in range(2, len(parts), 4)))
+            axes = tuple(ViewAxis(*parts[at : at + 4]) for at in range(2, len(parts), 4))
+            return View(parts[0], parts[1], axes, fact.is_tile)
     return parts[0]
 
 

@@ -8,7 +8,7 @@ import struct
 from collections.abc import Callable, Sequence
 
 from bdtool.analysis.facts import Fact, Real
-from bdtool.analysis.walker import CannotFollow, Walker, visits
+from bdtool.analysis.walker import VISITORS, CannotFollow, Walker, visits
 from bdtool.ir.nodes import Op
 from bdtool.ir.types import F32, Type
 from bdtool.symbolic import ZERO, Expr
@@ -84,11 +84,11 @@ def _convert(walker: Walker, op: Op) -> Fact:
 
 
 @visits(" ".join(kind for kind in _FUNCTIONS if "." in kind) + " tt.extern_elementwise")
-def _arithmetic(walker: Walker, op: Op) -> Fact:
+def _arithmetic(walker: Walker, op: Op) -> Fact | list[Fact]:
     function = _FUNCTIONS.get(str(op.attributes.get("symbol", op.kind)))
     found = function and op.operands and _columns([*map(walker.fact, op.operands)])
     if not (function and found) or op.result.type.scalar.kind != "float":
-        raise CannotFollow("computes a value that bdtool does not follow")
+        return VISITORS["*"](walker, op)
     try:
         return _real(found[0], [function(*column) for column in found[1]], op.result.type)
     except (ZeroDivisionError, TypeError):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from bdtool.analysis import floats, integers, loops, shapes, tensors  # noqa: F401 (they register their visitors)
+from bdtool.analysis import floats, integers, loops, reductions, shapes, tensors  # noqa: F401 (they register their visitors)
 from bdtool.analysis.branches import run_region
 from bdtool.analysis.builder import Built, Unresolved, build
 from bdtool.analysis.facts import Fact, Real, Site
@@ -18,7 +18,7 @@ from bdtool.descriptor.launch import Bindings, is_buffer
 from bdtool.descriptor.model import Access, Argument, Kernel, Window
 from bdtool.dialects.func import GRID_NAMES, PID_NAMES, Function, Parameter, unique_name
 from bdtool.ir.nodes import Op, Value
-from bdtool.symbolic import ONE, ZERO, Expr, Symbol, TooLarge, constant, symbol
+from bdtool.symbolic import ONE, ZERO, Expr, Symbol, TooLarge, assuming, constant, symbol
 from bdtool.symbolic.logic import as_condition
 
 _MAX_GRID = (1 << 31) - 1
@@ -67,7 +67,6 @@ def analyze_function(
         )
         if len(stale) == known_stale:
             break
-    used = {operand for op in function.op.walk() for operand in op.operands}
     kernel = Kernel(
         function.name,
         function.op.span,
@@ -79,7 +78,7 @@ def analyze_function(
         tuple(walker.pids),
         tuple(walker.grid),
         accesses=(),
-        assumptions=tuple(walker.assumptions),
+        assumptions=tuple(dict.fromkeys(map(assuming, walker.assumptions))),
         names=scalar_names(walker.facts),
         suspects=tuple(map(place_of, walker.suspects)),
     )
@@ -94,7 +93,9 @@ def analyze_function(
         value
         for parameter, value in zip(parameters, values, strict=True)
         if assume and isinstance(value, Symbol) and value.role == "argument" and parameter.value.type.bits > 1
-        if parameter.value in used or value in mentioned or any(p.value.type.kind == "descriptor" for p in parameters)
+        if parameter.value in function.users
+        or value in mentioned
+        or any(p.value.type.kind == "descriptor" for p in parameters)
     )
     return analysis._replace(kernel=kernel._replace(non_negative=non_negative))
 

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Callable
 
 from bdtool import symbolic
 from bdtool.analysis import floats, idioms
 from bdtool.analysis.facts import Fact, Real
-from bdtool.analysis.lanes import lanes
+from bdtool.analysis.lanes import flat_index
 from bdtool.analysis.walker import CannotFollow, Walker, is_followed, require, visits
+from bdtool.descriptor.model import reads_memory
 from bdtool.dialects.affine import affine_map
-from bdtool.dialects.arith import constant_value, is_numeric_constant
-from bdtool.ir.nodes import Op
+from bdtool.dialects.arith import constant_of, constant_value, is_numeric_constant
+from bdtool.ir.nodes import Op, Value
 from bdtool.ir.types import Type
-from bdtool.symbolic import Expr, all_of, any_of, at_least, atoms, constant, equal, less, negate, total, where
+from bdtool.symbolic import Expr, all_of, any_of, at_least, atoms, constant, equal, less, negate, where
 from bdtool.symbolic.expr import apply, as_expr
-from bdtool.symbolic.logic import as_condition
+from bdtool.symbolic.logic import CONDITIONS, as_condition
 from bdtool.symbolic.tables import lookup
 
+_HASH_MULTIPLIER = 1 << 24
 _Binary = Callable[[Expr, Expr], Expr]
 
 
@@ -42,7 +43,31 @@ def fit(walker: Walker, op: Op, value: Expr, type_: Type) -> Expr:
             return value  # the loop's closed form is watched instead
         walker.watched.append(op)
         return apply(f"narrow{bits}", (value, constant(len(walker.watched) - 1)), -half, half - 1)
-    return wrapped(value, bits) if bits < 32 or value.lo >= half or value.hi < -half else value
+    wraps = bits < 32 or value.lo >= half or value.hi < -half or (bits == 32 and _is_hash(value))
+    return wrapped(value, bits) if wraps else value
+
+
+def _is_hash(value: Expr) -> bool:
+    """Whether it has a huge, uneven multiplier, as few strides are, or a part that has wrapped already."""
+    return any(k % 256 and abs(k) > _HASH_MULTIPLIER for k in value.terms.values()) or any(
+        atom.op == "mod" and atom.args[1].value == 1 << 32 and atom.args[0].size > 1 for atom in value.factors
+    )
+
+
+def _made_by(value: Value, *kinds: str) -> bool:
+    return isinstance(value.owner, Op) and value.owner.kind in kinds
+
+
+def _is_bit_test(walker: Walker, shift: Op) -> bool:
+    """Whether a left shift is compared with zero, which looks at the bit that it moved into the sign."""
+    users = walker.function.users.get(shift.result, ())
+    return any(user.kind == "arith.cmpi" and 0 in map(constant_of, user.operands) for user in users)
+
+
+def _unpacks(walker: Walker, source: Value) -> bool:
+    """Whether a truncation picks a field out of a word, so that dropping bits is its purpose."""
+    shifts = ("arith.shrsi", "arith.shrui")
+    return _made_by(source, *shifts) or any(user.kind in shifts for user in walker.function.users.get(source, ()))
 
 
 def _signed(value: Expr, bits: int) -> Expr:
@@ -74,8 +99,7 @@ def _constant(walker: Walker, op: Op) -> Fact:
         return constant(value)
     if not (is_followed(op.result.type) and value):
         return None
-    flat = total(index * math.prod(shape[axis + 1 :]) for axis, index in enumerate(lanes(shape)))
-    if not (table := lookup([int(number) for number in value], flat)):
+    if not (table := lookup([int(number) for number in value], flat_index(shape))):
         raise CannotFollow("is a table with no pattern")
     return as_condition(table) if op.result.type.scalar.bits == 1 else table
 
@@ -96,7 +120,7 @@ _RING: dict[str, _Binary] = {
     "muli": operator.mul,
     "shli": symbolic.shift_left,
 }
-_BITWISE: dict[str, _Binary] = {"andi": symbolic.bit_and, "ori": symbolic.bit_or, "xori": symbolic.bit_xor}
+_BITWISE: dict[str, _Binary] = {"andi": symbolic.bit_and, "ori": symbolic.bit_or, "xori": idioms.exclusive_or}
 _SIGNED: dict[str, _Binary] = {
     "minsi": symbolic.minimum,
     "maxsi": symbolic.maximum,
@@ -121,14 +145,31 @@ def _binary(walker: Walker, op: Op) -> Fact:
     bits = type_.scalar.bits
     if "unknown" in (left.op, right.op) and name not in ("addi", "subi", "muli"):
         return walker.unknown(walker.reason(left, right) or "", type_)  # keeps arithmetic on data cheap
+    if name == "shli" and bits < 64 and not walker.watch_overflow and _is_bit_test(walker, op):
+        return wrapped(symbolic.shift_left(left, right), bits)
+    if name.startswith("shr") and _made_by(op.operands[0], "arith.shli") and bits < 64:
+        # Shifting up and down again drops the top bits on purpose.
+        left = wrapped(left.args[0] if left.op.startswith("narrow") else left, bits)
+    if name == "muli" and left.op in CONDITIONS and right.op in CONDITIONS:
+        return all_of((left, right))
     if name in _RING:
         return fit(walker, op, idioms.as_choice(_RING[name](left, right)), type_)
     if name in _BITWISE:
-        return _BITWISE[name](left, right)
+        return idioms.as_lane_digits(_BITWISE[name](left, right))
     if name in _SIGNED:
         return _signed(_SIGNED[name](_signed(left, bits), _signed(right, bits)), bits)
+    if bits == 64 and not symbolic.is_non_negative(left) and (field := _field(name, left, right.value)):
+        return field
     result = _UNSIGNED[name](_unsigned(left, bits), right if name == "shrui" else _unsigned(right, bits))
     return result if min(left.lo, right.lo) >= 0 or result.hi < 1 << (bits - 1) else wrapped(result, bits)
+
+
+def _field(name: str, word: Expr, amount: int | None) -> Expr | None:
+    """An unsigned shift, quotient or remainder that keeps some bits of a 64-bit word, without ever writing 2**64."""
+    size = 0 if amount is None else 1 << amount % 64 if name == "shrui" else amount
+    if name not in ("shrui", "divui", "remui") or size < 4 - 2 * (name == "remui") or size & (size - 1):
+        return None
+    return word % size if name == "remui" else word // size % ((1 << 64) // size)
 
 
 @visits("arith.divsi arith.remsi")
@@ -137,7 +178,8 @@ def _truncating_division(walker: Walker, op: Op) -> Fact:
     facts = (divisor - 1,) if _may_assume_positive(walker, divisor) else ()
     if facts:
         walker.assumptions[any_of((negate(walker.path), at_least(divisor, 1)))] = None
-    return (symbolic.trunc_div if op.kind == "arith.divsi" else symbolic.trunc_rem)(dividend, divisor, facts)
+    divide = symbolic.trunc_div if op.kind == "arith.divsi" else symbolic.trunc_rem
+    return idioms.as_lane_digits(divide(dividend, divisor, facts))
 
 
 def _may_assume_positive(walker: Walker, divisor: Expr) -> bool:
@@ -176,17 +218,19 @@ def _compare(walker: Walker, op: Op) -> Fact:
 @visits("arith.select")
 def _select(walker: Walker, op: Op) -> Fact:
     condition, then, otherwise = op.operands
-    require(op, condition.type.shape in ((), then.type.shape), "its condition has another shape")
+    require(op, condition.type.shape in ((), op.result.type.shape), "its condition has another shape")
     test, first, second = walker.number(condition), walker.fact(then), walker.fact(otherwise)
     chosen = walker.choose(op, op.result.type, test, first, second)
     if chosen is None and isinstance(first, Real) and isinstance(second, Real):
         return floats.choose(test, first, second)
-    return idioms.as_floored(chosen) if isinstance(chosen, Expr) else chosen
+    return idioms.as_lane_digits(idioms.as_floored(chosen)) if isinstance(chosen, Expr) else chosen
 
 
 @visits("arith.extsi arith.extui arith.trunci arith.index_cast arith.index_castui")
 def _integer_cast(walker: Walker, op: Op) -> Fact:
     (value,), source, target = _operands(walker, op), op.operands[0].type.scalar.bits, op.result.type
+    if target.scalar.bits < source and reads_memory(value) and _unpacks(walker, op.operands[0]):
+        return wrapped(value, target.scalar.bits)
     if target.scalar.bits < source or not source:
         return fit(walker, op, value, target)
     return (

@@ -44,12 +44,17 @@ def element_at(expr: Expr, shape: Shape, index: Sequence[Expr]) -> Expr:
     return _at(expr, shape, tuple(index)) if expr.symbols else expr
 
 
+def flat_index(shape: Shape) -> Expr:
+    """A lane's place in row-major order."""
+    return total(index * math.prod(shape[axis + 1 :]) for axis, index in enumerate(lanes(shape)))
+
+
 def reshaped(expr: Expr, old: Shape, new: Shape) -> Expr:
     """The same elements in row-major order. Dynamic sizes are allowed only where nothing but unit axes change."""
     if [size for size in old if size != 1] == [size for size in new if size != 1]:
         long = iter(index for index in lanes(new) if index is not ZERO)
         return element_at(expr, old, [ZERO if size == 1 else next(long) for size in old])
-    flat = total(index * math.prod(new[axis + 1 :]) for axis, index in enumerate(lanes(new)))
+    flat = flat_index(new)
     return element_at(expr, old, [flat // math.prod(old[axis + 1 :]) % size for axis, size in enumerate(old)])
 
 

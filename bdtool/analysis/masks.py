@@ -56,7 +56,7 @@ def unfolded(test: Expr, indices: frozenset[Symbol]) -> Expr:
         sides = at_least(operand, 0), at_least(0, operand)
         if test.op == "eq":
             both = all_of(unfolded(side, indices) for side in sides)
-            return both if both is not all_of(sides) else test
+            return both if both is not all_of(sides) or TRUE in sides else test
         return unfolded(negate(all_of(sides)), indices) if TRUE in sides else test
     for atom in operand.factors:
         if (simpler := _unfold_atom(atom, *collect(operand, atom), indices)) is not None:
@@ -88,9 +88,10 @@ def as_range(test: Expr, index: Symbol, wrap: Expr) -> Range | None:
     if test.op in ("and", "or"):
         own = [part for part in test.args if index in part.symbols]
         ranges = [found for part in own if (found := as_range(part, index, wrap))]
-        if len(ranges) != len(own) or (test.op == "or" and len(own) > 1):
-            return None
-        (lo, hi), others = intersect(ranges, wrap), [part for part in test.args if part not in own]
+        whole = (intersect if test.op == "and" else _unite)(ranges, wrap) if len(ranges) == len(own) else None
+        if whole is None:
+            return _range_by_cases(test, index, wrap)
+        (lo, hi), others = whole, [part for part in test.args if part not in own]
         if test.op == "and":
             return lo, where(all_of(others), hi, ZERO)
         return where(any_of(others), ZERO, lo), where(any_of(others), wrap, hi)
@@ -100,11 +101,41 @@ def as_range(test: Expr, index: Symbol, wrap: Expr) -> Range | None:
     step, start = line
     rises = is_non_negative(step - 1)
     if not (rises or is_non_negative(-step - 1)):
-        return None
+        return _range_of_stride(step, start, wrap) if test.op == "ge" else None
     if not rises:
         step, start = -step, -start
     lo, hi = ceil_div(-start, step), -start // step + 1
     return (lo, hi) if test.op == "eq" else (lo, wrap) if rises else (ZERO, hi)
+
+
+def _range_by_cases(test: Expr, index: Symbol, wrap: Expr) -> Range | None:
+    """`(c and a) or (not c and b)`, where `c` does not mention the index: one of two ranges."""
+    if test.op != "or" or len(test.args) != 2:
+        return None
+    first, second = (conjuncts(option) for option in test.args)
+    for choice in (part for part in first if index not in part.symbols and negate(part) in second):
+        then = as_range(all_of(part for part in first if part is not choice), index, wrap)
+        otherwise = as_range(all_of(part for part in second if part is not negate(choice)), index, wrap)
+        if then and otherwise:
+            return where(choice, then[0], otherwise[0]), where(choice, then[1], otherwise[1])
+    return None
+
+
+def _range_of_stride(step: Expr, start: Expr, wrap: Expr) -> Range | None:
+    """Where `step*index + start >= 0`, for a step that has one sign but may be zero."""
+    if is_non_negative(step):
+        return where(any_of((at_least(step, 1), at_least(start, 0))), ceil_div(-start, maximum(step, 1)), wrap), wrap
+    if is_non_negative(-step):
+        return ZERO, where(any_of((at_least(-step, 1), at_least(-1, start))), start // maximum(-step, 1) + 1, wrap)
+    return None
+
+
+def _unite(ranges: Sequence[Range], wrap: Expr) -> Range | None:
+    """Ranges that are all open at the same end make one."""
+    lows, highs = zip(*ranges, strict=True)
+    if len(ranges) > 1 and set(lows) != {ZERO} and set(highs) != {wrap}:
+        return None
+    return minimum(*lows), maximum(*highs)
 
 
 def intersect(ranges: Sequence[Range], wrap: Expr) -> Range:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bdtool.ir.nodes import Op
 from bdtool.ir.types import Type
-from bdtool.symbolic import TRUE, Expr, Symbol, TooLarge, all_of, negate
+from bdtool.symbolic import TRUE, Expr, Symbol, TooLarge, all_of, any_of, negate, where
 from bdtool.symbolic.expr import collect
 
 _MAX_CASES = 64
@@ -22,8 +22,12 @@ class Case(NamedTuple):
 
 def _is_address(atom: Expr) -> bool:
     if atom.op == "where":
-        return any(_is_address(factor) for arm in atom.args[1:] for factor in arm.factors)
+        return any(map(holds_address, atom.args[1:]))
     return isinstance(atom, Symbol) and atom.role == "buffer"
+
+
+def holds_address(expr: Expr) -> bool:
+    return any(map(_is_address, expr.factors))
 
 
 def buffer_cases(address: Expr) -> list[Case]:
@@ -43,7 +47,13 @@ def buffer_cases(address: Expr) -> list[Case]:
             cases.append(Case(condition, None, expr))
         if len(cases) > _MAX_CASES:
             raise TooLarge
-    return cases
+    merged: dict[Symbol | None, Case] = {}
+    for case in cases:
+        if same := merged.get(case.buffer):  # one stream for each buffer keeps its order
+            either = any_of((same.condition, case.condition))
+            case = Case(either, case.buffer, where(same.condition, same.offset, case.offset))
+        merged[case.buffer] = case
+    return list(merged.values())
 
 
 class Memory:

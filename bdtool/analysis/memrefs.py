@@ -10,9 +10,9 @@ from bdtool.analysis.pointers import element_bytes, loaded, padding_of
 from bdtool.analysis.walker import CannotFollow, Walker, as_tensor, describe, require, visits
 from bdtool.descriptor.model import AccessKind
 from bdtool.dialects.affine import affine_map
-from bdtool.dialects.memref import kept_axes, slice_of, strided_layout
+from bdtool.dialects.memref import kept_axes, only_extracted, slice_of, strided_layout
 from bdtool.ir.nodes import Op, Value
-from bdtool.ir.types import Type
+from bdtool.ir.types import UNKNOWN, Type
 from bdtool.symbolic import (
     ONE,
     TRUE,
@@ -32,6 +32,7 @@ from bdtool.symbolic import (
 )
 from bdtool.symbolic.expr import as_expr
 
+_MAX_TILE = 1 << 20  # a size with no smaller bound is the wrap itself
 _FIRST_VIEW_LANE = 32  # ranks that no tensor's lanes have
 
 
@@ -39,12 +40,12 @@ def whole_view(walker: Walker, root: Expr, type_: Type, name: str) -> View:
     """All of an argument, as far as its type tells."""
 
     def known(number: int | None, what: str) -> Expr:
-        return walker.unknown(f"the {what} of `{name}` is not in the IR") if number is None else constant(number)
+        return walker.unknown(f"the {what} of `{name}` is not known") if number is None else constant(number)
 
     offset, strides = strided_layout(type_) or (None, [None] * len(type_.shape))
     sizes = [known(None if size < 0 else size, "size") for size in type_.shape]
     axes = (ViewAxis(size, known(stride, "stride"), ZERO, size) for size, stride in zip(sizes, strides, strict=True))
-    return View(root, known(offset, "offset"), tuple(axes))
+    return View(root, known(offset, "offset"), tuple(axes), is_tile=False)
 
 
 def _lists(walker: Walker, op: Op) -> list[list[Expr]]:
@@ -72,6 +73,27 @@ def _alloc(walker: Walker, op: Op) -> Fact:
     return Local(Storage(op, walker.path, content), box, tuple(range(len(box))))
 
 
+@visits("memref.get_global")
+def _global(walker: Walker, op: Op) -> Fact:
+    """It is in no argument, so it counts as local."""
+    return Local(Storage(op, walker.path, None), None)
+
+
+@visits("memref.assume_alignment")
+def _same_memref(walker: Walker, op: Op) -> Fact:
+    return walker.fact(op.operands[0])
+
+
+@visits("memref.extract_strided_metadata")
+def _metadata(walker: Walker, op: Op) -> list[Fact]:
+    view = walker.fact(op.operands[0])
+    if not isinstance(view, View):
+        raise CannotFollow("takes apart a memref that bdtool does not follow")
+    require(op, len(op.results) == 2 + 2 * len(view.axes))
+    offset = total([view.offset, *(axis.first * axis.step for axis in view.axes)])
+    return [View(view.root, ZERO, ()), offset, *(axis.size for axis in view.axes), *(axis.step for axis in view.axes)]
+
+
 @visits("memref.reinterpret_cast")
 def _reinterpret(walker: Walker, op: Op) -> Fact:
     source = walker.fact(op.operands[0])
@@ -97,6 +119,13 @@ def _regroup(walker: Walker, op: Op) -> Fact:
         long = iter(axis for axis, size in pairs if size != 1)
         offset = source.offset + total(axis.first * axis.step for axis, size in pairs if size == 1)
         return View(source.root, offset, tuple(ViewAxis(ONE, ZERO, ZERO, ONE) if n == 1 else next(long) for n in shape))
+    layout = strided_layout(op.result.type)
+    if isinstance(source, View) and layout and min(shape, default=0) >= 0:
+        steps = [constant(step) for step in layout[1] if step is not None]
+        offset = total([source.offset, *(axis.first * axis.step for axis in source.axes)])
+        if len(steps) == len(shape):  # the result's type states all of its layout
+            axes = (ViewAxis(constant(n), step, ZERO, constant(n)) for n, step in zip(shape, steps, strict=True))
+            return View(source.root, offset, tuple(axes), source.is_tile)
     return _alias(walker, op)
 
 
@@ -117,13 +146,14 @@ def _subview(walker: Walker, op: Op) -> Fact:
     for position, (axis, offset, size, stride) in enumerate(zip(source.axes, offsets, sizes, strides, strict=True)):
         first = axis.first + offset
         is_mask = op.attributes["static_sizes"][position] < 0 or (first.value is not None and size is not ONE)
-        if position in kept and stride is ONE and is_mask and _stays_inside(axis.wrap, first, size):
+        if position in kept and source.is_tile and stride is ONE and is_mask and _stays_inside(axis.wrap, first, size):
             axes.append(axis._replace(first=first, size=size))
             continue
         start += first * axis.step
         if position in kept:
-            keeps_tile = size.value is None and _stays_inside(axis.wrap, ZERO, size)
-            axes.append(ViewAxis(axis.wrap if keeps_tile else size, axis.step * stride, ZERO, size))
+            wrap = axis.wrap if source.is_tile else constant(min(size.hi, _MAX_TILE))
+            keeps_tile = size.value is None and _stays_inside(wrap, ZERO, size)
+            axes.append(ViewAxis(wrap if keeps_tile else size, axis.step * stride, ZERO, size))
     return View(source.root, start, tuple(axes))
 
 
@@ -253,7 +283,8 @@ def copy(walker: Walker, op: Op) -> Fact:
     local, content = walker.fact(target), content_of(walker, op, source)
     touch(walker, op, "read", source, padding=local.storage.padding if isinstance(local, Local) else None)
     touch(walker, op, "write", target)
-    write_local(walker, op, target, content and _as_shape(op, content, source.type, target.type))
+    if isinstance(local, Local):
+        write_local(walker, op, target, _as_shape(op, content, source.type, target.type) if content else None)
     return None
 
 
@@ -272,8 +303,12 @@ def _tensor_cast(walker: Walker, op: Op) -> Fact:
 @visits("bufferization.materialize_in_destination")
 def _store_tile(walker: Walker, op: Op) -> Fact:
     source, target = op.operands
-    content = walker.fact(source)
-    content = _as_shape(op, content, source.type, target.type) if isinstance(content, Expr) else None
+    content = walker.fact(source) if source.type.kind == "tensor" else None
+    content = (
+        _as_shape(op, content, source.type, target.type)
+        if isinstance(content, Expr) and target.type != UNKNOWN
+        else None
+    )
     if target.type.kind != "tensor":
         touch(walker, op, "write", target)
         write_local(walker, op, target, content)
@@ -285,8 +320,7 @@ def _to_tensor(walker: Walker, op: Op) -> Fact:
     """Single elements are read by their `tensor.extract`. For any other use, this op stands for the read."""
     view = walker.fact(op.operands[0])
     if not isinstance(view, Local):
-        users = (user for user in walker.function.op.walk() if op.result in user.operands)
-        if all(user.kind == "tensor.extract" for user in users):
+        if only_extracted(op):
             unknown = ViewAxis(ZERO, ZERO, ZERO, ZERO)
             lost = View(walker.number(op.operands[0]), ZERO, (unknown,) * len(op.result.type.shape))
             return Stream(view if isinstance(view, View) else lost)

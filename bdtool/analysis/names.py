@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from bdtool.analysis.facts import Fact
 from bdtool.ir.locations import source_name
 from bdtool.ir.nodes import Op, Value
-from bdtool.symbolic import Expr
+from bdtool.symbolic import Expr, assuming
 
 
 def _name(value: Value) -> str | None:
@@ -31,7 +31,7 @@ def scalar_names(facts: Mapping[Value, Fact]) -> tuple[tuple[str, Expr], ...]:
         if named.get(operand) == name
     }
     return tuple(
-        (name, fact)
+        (name, assuming(fact))
         for value, name in named.items()
         if name and value not in intermediate and value.type.kind == "integer" and value.type.bits > 1
         if isinstance(value.owner, Op) and value.owner.kind.startswith(("arith.", "tt.", "scf.", "func."))

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from bdtool.analysis.facts import Fact, Real, Site
 from bdtool.analysis.lanes import Shape, axes, reshaped
-from bdtool.analysis.memory import buffer_cases
+from bdtool.analysis.memory import buffer_cases, holds_address
 from bdtool.analysis.walker import CannotFollow, Walker, describe, is_followed, require, visits
 from bdtool.descriptor.model import Window
 from bdtool.dialects.arith import shortest_float
-from bdtool.dialects.tt import MEMORY_KINDS, MemoryOp, memory_op, window_of
+from bdtool.dialects.tt import BUFFER_KINDS, MEMORY_KINDS, MemoryOp, memory_op, window_of
 from bdtool.ir.nodes import Op, Value
 from bdtool.ir.types import I1, UNKNOWN, Type
 from bdtool.symbolic import (
@@ -54,7 +54,10 @@ def _same_bits(walker: Walker, op: Op) -> Fact:
     if not (is_followed(source.type) and is_followed(op.result.type)):
         raise CannotFollow("depends on floating-point data")
     require(op, source.type.shape == op.result.type.shape or source.type.kind == "other")
-    return walker.number(source)
+    number = walker.number(source)
+    if op.kind == "tt.int_to_ptr" and not (holds_address(number) or walker.probing or walker.reason(number)):
+        raise CannotFollow("makes a pointer from an integer that is no argument's address")
+    return number
 
 
 def _fill(padding: str, element: Type) -> str | None:
@@ -154,15 +157,16 @@ def _window_site(walker: Walker, op: Op, access: MemoryOp) -> Site:
     inside = [test for k in checked for test in (at_least(position[k], 0), less(position[k], window.shape[k]))]
     offset = total(at * stride for at, stride in zip(position, window.strides, strict=True))
     padding = window.padding if access.indices else _fill(access.padding, window.element)
+    issued = walker.number(access.mask) if access.mask else TRUE
     return Site(
         op,
         access.kind,
         window.element,
         window.base + offset * element_bytes(window.element),
-        all_of([*inside, walker.number(access.mask) if access.mask else TRUE]),
+        all_of([*inside, issued]),
         tile,
         padding if access.kind == "read" else None,
-        replace(window, offsets=offsets, checked=checked),
+        replace(window, offsets=offsets, checked=checked, issued=issued),
     )
 
 
@@ -174,26 +178,48 @@ def _access(walker: Walker, op: Op) -> Fact:
         site = (_window_site if is_window else _pointer_site)(walker, op, access)
     except (CannotFollow, TooLarge) as error:
         site = Site(op, access.kind, UNKNOWN, walker.unknown(walker.explain(op, error)))
+    return _result(walker, op, site, access.other)
+
+
+def _result(walker: Walker, op: Op, site: Site, other: Value | None) -> Fact:
+    """Records the site, and gives the integers that it loads."""
     walker.record(site)
     if not op.results or op.result.type.scalar.kind not in ("integer", "pointer"):
         return None
-    if access.kind == "atomic" or op.attributes.get("isVolatile"):
+    if site.kind == "atomic" or op.attributes.get("isVolatile"):
         raise CannotFollow("gives a value that other programs may change")
     value, type_ = loaded(walker, op, site.address, op.result.type), op.result.type
     tile = tuple(axis.size.offset for axis in site.axes)
     require(op, math.prod(tile) == math.prod(type_.shape), "its result has another number of lanes")
     if site.mask is not TRUE:
-        value = where(site.mask, value, _masked_value(walker, op, access, site, tile))
+        value = where(site.mask, value, _masked_value(walker, op, other, site, tile))
     return reshaped(_without_unit_lanes(value, site), tile, type_.shape)
+
+
+@visits(" ".join(BUFFER_KINDS))
+def _buffer_access(walker: Walker, op: Op) -> Fact:
+    kind = BUFFER_KINDS[op.kind]
+    pointer, offsets, *rest = op.operands[kind != "read" :]
+    element, shape = pointer.type.pointee, offsets.type.shape
+    if op.is_generic or not (element.bytes and shape):  # the generic form has a stride among its optional operands
+        walker.record(
+            Site(op, kind, element, walker.unknown(f"{describe(op)} has operands that bdtool cannot tell apart"))
+        )
+        raise CannotFollow("has operands that bdtool cannot tell apart")
+    address = walker.number(pointer) + walker.number(offsets) * element.bytes
+    mask, other, *_ = [*rest, None, None]
+    padding = padding_of(walker, other) if other else None
+    site = Site(op, kind, element, address, walker.number(mask) if mask else TRUE, axes(shape), padding)
+    return _result(walker, op, site, other)
 
 
 def _without_unit_lanes(value: Expr, site: Site) -> Expr:
     return substitute(value, {axis.lane: ZERO for axis in site.axes if axis.size is ONE})
 
 
-def _masked_value(walker: Walker, op: Op, access: MemoryOp, site: Site, tile: Shape) -> Expr:
-    if access.other:
-        return walker.number(access.other)
+def _masked_value(walker: Walker, op: Op, other: Value | None, site: Site, tile: Shape) -> Expr:
+    if other:
+        return walker.number(other)
     if site.padding == "0":
         return ZERO
     reason = f"{describe(op)} leaves its masked-off lanes undefined, and they are used"

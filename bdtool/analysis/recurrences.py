@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import permutations
 from typing import NamedTuple
 
 from bdtool.analysis.lanes import Shape, element_at, lanes
@@ -23,16 +25,18 @@ from bdtool.symbolic import (
     is_non_negative,
     less,
     linear_in,
+    maximum,
+    minimum,
     shift_left,
     shift_right,
     substitute,
     trunc_div,
     where,
 )
-from bdtool.symbolic.expr import apply
+from bdtool.symbolic.expr import apply, collect
 from bdtool.symbolic.logic import as_condition
-from bdtool.symbolic.rewriting import transform
-from bdtool.symbolic.series import partial_sums
+from bdtool.symbolic.rewriting import replace_atoms, transform
+from bdtool.symbolic.series import partial_sums, round_length
 
 MAX_UNROLLED_TRIPS = 32
 _MAX_PERIOD = 16
@@ -80,8 +84,12 @@ def solve(updates: dict[Variable, Expr], counter: Symbol) -> dict[Variable, Solu
         for variable in ready:
             pending.remove(variable)
             known = {other: solved[other](counter) for other in needs[variable] if other is not variable}
-            update = with_values(updates[variable], known)
-            if solution := next(filter(None, (rule(variable, update, counter) for rule in _RULES)), None):
+            # Where a choice that gives another variable's next value is used, so is that value's closed form.
+            ahead = {updates[other]: solved[other](counter + 1) for other in known if updates[other].op == "where"}
+            update = with_values(replace_atoms(updates[variable], ahead), known)
+            partners = [(other, updates[other], solved[other]) for other in known]
+            found = (rule(variable, update, counter) for rule in _RULES)
+            if solution := next(filter(None, found), None) or _in_step(variable, updates[variable], partners):
                 solved[variable] = solution
             else:
                 failed.append(variable)
@@ -101,6 +109,21 @@ def _additive(variable: Variable, update: Expr, counter: Symbol) -> Solution | N
         return None
     summed = partial_sums(step, counter)
     return summed and (lambda trips: variable.initial + summed(trips))
+
+
+def _in_step(variable: Variable, update: Expr, partners: Sequence[tuple[Variable, Expr, Solution]]) -> Solution | None:
+    """x += k*d while y += d, as when a pointer advances by what a remaining count loses."""
+    step = update - variable.placeholder
+    for other, other_update, solution in partners:
+        moved = other_update - other.placeholder
+        scale = exact_quotient(step, moved) if moved is not ZERO and not other.shape else None
+        if scale and scale.value is not None:
+            return partial(_following, variable.initial - scale * other.initial, scale, solution)
+    return None
+
+
+def _following(start: Expr, scale: Expr, other: Solution, trips: Expr) -> Expr:
+    return start + scale * other(trips)
 
 
 def _overwritten(variable: Variable, update: Expr, counter: Symbol) -> Solution | None:
@@ -143,6 +166,64 @@ def _cyclic(variable: Variable, update: Expr, counter: Symbol) -> Solution | Non
     return lambda trips: where(equal(trips, 0), initial, (initial + step * trips) % modulus)
 
 
+def _resetting(variable: Variable, update: Expr, counter: Symbol) -> Solution | None:
+    """x = where(x + 1 == n, 0, x + 1): the inner counter of a loop nest that was flattened."""
+    following, initial = variable.placeholder + 1, variable.initial
+    test = update.args[0] if update.op == "where" else None
+    line = collect(test.args[0], variable.placeholder) if test and test.op in ("eq", "ge") else None
+    if not line or line[0].value not in (1, -1):
+        return None
+    for n in (1 - line[0] * line[1], 2 - line[0] * line[1]):
+        spellings = (where(equal(following, n), ZERO, following), where(less(following, n), following, ZERO))
+        if update not in (*spellings, where(at_least(following, n), ZERO, following)):
+            continue
+        # On any trip n is positive if the trip count is a multiple of it.
+        is_positive = is_non_negative(n - 1) or (n.lo >= 0 and counter.limit and exact_quotient(counter.limit, n))
+        starts_inside = initial.lo >= -1 and (initial.hi <= 0 or is_non_negative(n - 1 - initial))
+        if is_positive and starts_inside and counter not in n.symbols and not _mentioned(n):
+            return partial(_counted_round, initial, n)
+    return None
+
+
+def _counted_round(initial: Expr, n: Expr, trips: Expr) -> Expr:
+    value = (initial + trips) % n
+    return value if initial.lo >= 0 else where(equal(trips, 0), initial, value)
+
+
+def _restarted(variable: Variable, update: Expr, counter: Symbol) -> Solution | None:
+    """x = where(t % n == 0, f(t), x) + d: set at the start of each round, and kept or stepped through it."""
+    choice = next((a for a in update.factors if a.op == "where" and a.args[2] is variable.placeholder), None)
+    if choice is None or not (period := round_length(choice.args[0], counter)):
+        return None
+    value, step = choice.args[1], update - choice
+    if variable.number in _mentioned(value) | _mentioned(step) or counter in step.symbols:
+        return None
+
+    def after(trips: Expr) -> Expr:
+        start = substitute(value, {counter: period * ((trips - 1) // period)})
+        return where(equal(trips, 0), variable.initial, start + step * ((trips - 1) % period + 1))
+
+    return after
+
+
+def _saturating(variable: Variable, update: Expr, counter: Symbol) -> Solution | None:
+    """x = max(x - d, c), or x = min(x + d, c)"""
+    for atom in (atom for atom in update.factors if atom.op in ("min", "max") and len(atom.args) == 2):
+        scale, rest = collect(update, atom)
+        rises = (atom.op == "min") == (scale.value == 1)
+        for moving, bound in permutations(rest + scale * operand for operand in atom.args):
+            step = moving - variable.placeholder
+            is_fixed = not (_mentioned(step) | _mentioned(bound)) and counter not in step.symbols | bound.symbols
+            if scale.value in (1, -1) and is_fixed and is_non_negative(step if rises else -step):
+                return partial(_clamped, variable.initial, step, bound, minimum if rises else maximum)
+    return None
+
+
+def _clamped(initial: Expr, step: Expr, bound: Expr, clamp: Callable[..., Expr], trips: Expr) -> Expr:
+    value = clamp(initial + step * trips, bound)
+    return value if clamp(initial, bound) is initial else where(equal(trips, 0), initial, value)
+
+
 def _narrowing(variable: Variable, update: Expr, counter: Symbol) -> Solution | None:
     """mask &= f(t), where f holds on one run of trips: it is enough that it holds on the first and the last."""
     tests = [part for part in conjuncts(update) if part is not variable.placeholder]
@@ -175,7 +256,7 @@ def _scattered(variable: Variable, update: Expr, counter: Symbol) -> Solution | 
 
 
 _RULES: Sequence[Callable[[Variable, Expr, Symbol], Solution | None]] = (
-    _additive, _overwritten, _geometric, _cyclic, _narrowing, _scattered
+    _additive, _overwritten, _geometric, _cyclic, _resetting, _restarted, _saturating, _narrowing, _scattered
 )  # fmt: skip
 
 

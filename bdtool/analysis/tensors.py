@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 
 from bdtool.analysis import memrefs
 from bdtool.analysis.facts import Fact, Frame, Real, Stream
-from bdtool.analysis.lanes import element_at, lanes
-from bdtool.analysis.shapes import combine, moved, transpose, unrolled
+from bdtool.analysis.lanes import element_at, flat_index, lanes
+from bdtool.analysis.reductions import combine, unrolled
+from bdtool.analysis.shapes import moved, transpose
 from bdtool.analysis.walker import VISITORS, CannotFollow, Walker, is_followed, require, visits
-from bdtool.dialects.linalg import Generic, generic_parts, inputs_and_outputs
+from bdtool.descriptor.model import AccessKind
+from bdtool.dialects.linalg import ACCUMULATING, ELEMENTWISE, Generic, generic_parts, inputs_and_outputs
 from bdtool.dialects.memref import kept_axes, slice_of
 from bdtool.ir.nodes import Op, Value
 from bdtool.ir.types import UNKNOWN
@@ -35,6 +38,18 @@ def _extract(walker: Walker, op: Op) -> Fact:
     if isinstance(walker.fact(tensor), Stream):
         return memrefs.load_element(walker, op)
     return moved(walker, tensor, lambda number: _at(op, number, tensor, [*map(walker.number, index)]))
+
+
+@visits("tensor.from_elements")
+def _from_elements(walker: Walker, op: Op) -> Fact:
+    shape = op.result.type.shape
+    require(op, len(op.operands) == math.prod(shape) > 0, "it needs one value for each element")
+    if not is_followed(op.result.type):
+        return None
+    value, flat = walker.number(op.operands[-1]), flat_index(shape)
+    for position in reversed(range(len(op.operands) - 1)):
+        value = where(equal(flat, position), walker.number(op.operands[position]), value)
+    return value
 
 
 @visits("tensor.insert")
@@ -77,17 +92,29 @@ def _insert_slice(walker: Walker, op: Op) -> Fact:
     return where(all_of(inside), inserted, walker.number(target))
 
 
-def _touch_memrefs(walker: Walker, op: Op) -> bool:
-    """Records a structured op's accesses to memref operands; true if it has any."""
-    inputs, outputs = ([v for v in values if v.type.kind == "memref"] for values in inputs_and_outputs(op))
+def _memref_uses(op: Op) -> Iterator[tuple[int, AccessKind]]:
+    """A structured op's accesses: the position of each memref operand, and what is done to it."""
+    inputs, outputs = inputs_and_outputs(op)
     is_atomic = "GenericAtomicRMW" in op.attributes
-    for value in inputs:
-        if not (is_atomic and value in outputs):
-            memrefs.touch(walker, op, "read", value)
-    for value in outputs:
-        memrefs.touch(walker, op, "atomic" if is_atomic else "write", value)
-        walker.forget(op, walker.fact(value))
-    return bool(inputs or outputs)
+    arguments = op.regions[0].entry.arguments if op.kind == "linalg.generic" else ()
+    used = {value for inner in op.walk() for value in inner.operands} if arguments else set()
+    for position, value in enumerate(op.operands):
+        if value.type.kind != "memref" or (position < len(inputs) and is_atomic and value in outputs):
+            continue
+        accumulates = arguments[position] in used if arguments else op.kind in ACCUMULATING
+        if position < len(inputs) or (accumulates and not is_atomic):
+            yield position, "read"
+        if position >= len(inputs):
+            yield position, "atomic" if is_atomic else "write"
+
+
+def _touch_memrefs(walker: Walker, op: Op, uses: Iterable[tuple[int, AccessKind]], point: Sequence[Expr] = ()) -> None:
+    """Records each use: of the whole memref, or of the element that its map gives for `point`."""
+    for position, kind in uses:
+        index = [as_expr(at) for at in generic_parts(op).maps[position](point)] if point else None
+        memrefs.touch(walker, op, kind, op.operands[position], index)
+        if kind != "read":
+            walker.forget(op, walker.fact(op.operands[position]))
 
 
 @visits("linalg.fill")
@@ -101,11 +128,12 @@ def _fill(walker: Walker, op: Op) -> Fact:
     return moved(walker, value, lambda number: number)
 
 
-@visits("linalg.copy linalg.broadcast linalg.transpose linalg.reduce linalg.map linalg.matmul linalg.batch_matmul")
+@visits(" ".join(("linalg.copy linalg.broadcast linalg.transpose linalg.map", *ACCUMULATING, *ELEMENTWISE)))
 def _named(walker: Walker, op: Op) -> Fact | list[Fact]:
     if op.kind == "linalg.copy" and not op.results:
         return memrefs.copy(walker, op)
-    if _touch_memrefs(walker, op):
+    if uses := list(_memref_uses(op)):
+        _touch_memrefs(walker, op, uses)
         raise CannotFollow("computes on memrefs")
     source = op.operands[0]
     match op.kind:
@@ -137,7 +165,9 @@ def _loop_sizes(op: Op, parts: Generic) -> list[int]:
 def _generic(walker: Walker, op: Op) -> Fact | list[Fact]:
     """The body is visited once, for a symbolic point of the iteration space."""
     parts, body = generic_parts(op), op.regions[0].entry
-    on_memrefs = _touch_memrefs(walker, op)
+    uses = list(_memref_uses(op))
+    whole = [use for use in uses if parts.maps[use[0]].covers(op.operands[use[0]].type.shape)]
+    _touch_memrefs(walker, op, whole)
     frames = []
     for loop, size in enumerate(_loop_sizes(op, parts)):
         trips = constant(size) if size >= 0 else walker.unknown(walker.explain(op, CannotFollow("has a dynamic size")))
@@ -146,18 +176,19 @@ def _generic(walker: Walker, op: Op) -> Fact | list[Fact]:
     point = [ZERO if frame.trips is ONE else frame.counter for frame in frames]
     outputs = inputs_and_outputs(op)[1]
     with walker.within(TRUE, *frames):
+        _touch_memrefs(walker, op, (use for use in uses if use not in whole), point)
         arguments: list[Fact] = []
         for position, (map_, value) in enumerate(zip(parts.maps, op.operands, strict=True)):
             accumulates = position >= len(op.operands) - len(outputs) and not all(parts.parallel)
             fact, index = walker.fact(value), [as_expr(at) for at in map_(point)]
             if isinstance(fact, Real):
-                fact = Real(fact.values, element_at(fact.index, value.type.shape, index))
+                fact = fact.at(element_at(fact.index, value.type.shape, index))
             elif isinstance(fact, Expr):
                 fact = element_at(fact, value.type.shape if value.type != UNKNOWN else (-1,) * len(index), index)
             arguments.append(None if accumulates or value.type.kind == "memref" else fact)
         walker.run(body, arguments)
         yielded = [walker.number(value) if is_followed(value.type) else None for value in body.ops[-1].operands]
-    if on_memrefs or not all(parts.parallel):
+    if uses or not all(parts.parallel):
         raise CannotFollow("reduces or computes on memrefs")
     results: list[Fact] = []
     for number, map_, result in zip(yielded, parts.maps[len(parts.maps) - len(outputs) :], op.results, strict=True):

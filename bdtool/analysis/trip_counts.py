@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bdtool.analysis.masks import unfolded
 from bdtool.symbolic import (
     FALSE,
     TRUE,
@@ -9,11 +10,15 @@ from bdtool.symbolic import (
     Expr,
     Symbol,
     all_of,
+    any_of,
+    at_least,
     conjuncts,
     constant,
     exact_quotient,
     is_non_negative,
+    less,
     linear_in,
+    maximum,
     minimum,
     substitute,
     where,
@@ -25,20 +30,29 @@ _MAX_EVALUATED = 64
 
 def while_trips(condition: Expr, counter: Symbol) -> tuple[Expr, Expr] | None:
     """The count and TRUE; or a bound on the count, and the condition that the trips which happen meet."""
-    counts, guards, on_entry = [], [], []
-    for test in conjuncts(condition):
+    counts, unsure, guards, on_entry = [], [], [], []
+    for test in conjuncts(unfolded(condition, frozenset([counter]))):
         if _never_turns_false(test, counter):
             on_entry.append(substitute(test, {counter: ZERO}))
-        elif count := _by_slope(test, counter) or _by_evaluation(test, counter):
+        elif found := _by_slope(test, counter):
+            unsure.append(found)
+        elif count := _by_evaluation(test, counter):
             counts.append(count)
-        elif bound := _by_bits(test, counter):
+        elif bound := _by_bits(test, counter, is_alone=len(conjuncts(condition)) == 1):
             counts.append(bound)
             guards.append(test)
         else:
             return None
+    counts += [count for count, ends in unsure if ends is TRUE]
+    unsure = [(count, ends) for count, ends in unsure if ends is not TRUE]
+    if not counts and len(unsure) == 1:  # nothing else can end the loop, so this test does
+        counts.append(unsure.pop()[0])
     if not counts:
         return (ZERO, TRUE) if all_of(on_entry) is FALSE else None
-    return where(all_of(on_entry), minimum(*counts), ZERO), all_of(guards)
+    trips = minimum(*counts)
+    for count, ends in unsure:
+        trips = where(ends, minimum(count, trips), trips)
+    return where(all_of(on_entry), trips, ZERO), all_of(guards)
 
 
 def _never_turns_false(test: Expr, counter: Symbol) -> bool:
@@ -46,18 +60,22 @@ def _never_turns_false(test: Expr, counter: Symbol) -> bool:
     return counter not in test.symbols or (line is not None and line[0].lo >= 0)
 
 
-def _by_slope(test: Expr, counter: Symbol) -> Expr | None:
+def _by_slope(test: Expr, counter: Symbol) -> tuple[Expr, Expr] | None:
+    """The first trip on which a test that moves evenly is false, and the condition that there is such a trip."""
+    if test.op == "or":  # each option holds for a run of first trips, and the longest run counts
+        runs = [found for option in test.args if option.op == "ge" and (found := _by_slope(option, counter))]
+        is_known = len(runs) == len(test.args)
+        return (maximum(*(count for count, _ in runs)), all_of(ends for _, ends in runs)) if is_known else None
     line = linear_in(test.args[0], counter) if test.op in ("ge", "ne") else None
     if line is None:
         return None
     step, start = line
     if test.op == "ne":
-        return exact_quotient(-start, step) if step.value else None
+        count = exact_quotient(-start, step) if step.value else None
+        return (count, at_least(count, 0)) if count else None
     if not is_non_negative(-step):
         return None
-    count = start // -step + 1
-    # With a step of zero the loop ends only if it never starts.
-    return count if is_non_negative(-step - 1) else where(substitute(test, {counter: ZERO}), count, ZERO)
+    return start // maximum(-step, 1) + 1, any_of((less(step, 0), less(start, 0)))
 
 
 def _by_evaluation(test: Expr, counter: Symbol) -> Expr | None:
@@ -68,7 +86,7 @@ def _by_evaluation(test: Expr, counter: Symbol) -> Expr | None:
     return None
 
 
-def _by_bits(test: Expr, counter: Symbol) -> Expr | None:
+def _by_bits(test: Expr, counter: Symbol, *, is_alone: bool) -> Expr | None:
     """A value that is halved until it is too small, or doubled until too large, runs out of bits."""
     moving = [atom for atom in test.args[0].factors if counter in atom.symbols] if test.op == "ge" else []
     if len(moving) != 1:
@@ -78,7 +96,7 @@ def _by_bits(test: Expr, counter: Symbol) -> Expr | None:
     if atom.op in ("div", "tdiv") and counter not in atom.args[0].symbols:
         power, extent, falls = atom.args[1], atom.args[0].hi, scale.lo > 0 and rest.hi < 0
     else:
-        power, extent, falls = atom, rest.hi, scale.hi <= 0
+        power, extent, falls = atom, rest.hi, scale.hi < 0 or (scale.hi == 0 and is_alone)
     is_power = len(power.terms) == len(power.factors) == 1 and power.lo > 0 and power.factors[0].op == "pow2"
     exponent = power.factors[0].args[0] if is_power and not power.offset else ZERO
     if not falls or counter in scale.symbols or exponent.terms.keys() != {(counter,)} or exponent.lo < 0:

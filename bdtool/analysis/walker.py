@@ -14,7 +14,7 @@ from bdtool.dialects.func import Function
 from bdtool.dialects.reader import op_error
 from bdtool.ir.locations import origin
 from bdtool.ir.nodes import Block, Op, Value
-from bdtool.ir.types import I1, INDEX, Type
+from bdtool.ir.types import I1, INDEX, UNKNOWN, Type
 from bdtool.symbolic import FALSE, TRUE, Expr, TooLarge, all_of, atoms, constant, where
 from bdtool.symbolic.expr import apply
 from bdtool.symbolic.logic import as_condition
@@ -51,8 +51,12 @@ def is_followed(type_: Type) -> bool:
 
 
 def require(op: Op, holds: bool, what: str = "its operands do not fit its type") -> None:
-    if not holds:
-        raise op_error(op, f"this `{op.name}` is not valid: {what}")
+    if holds:
+        return
+    for value in op.operands:
+        if value.type == UNKNOWN and isinstance(value.owner, Op):  # so its shape is not known to be wrong
+            raise CannotFollow(f"{describe(value.owner)} is an op that bdtool does not know", whole=True)
+    raise op_error(op, f"this `{op.name}` is not valid: {what}")
 
 
 class Walker:
@@ -69,6 +73,7 @@ class Walker:
         self.pids: Sequence[Expr] = ()
         self.grid: Sequence[Expr] = ()
         self.facts: dict[Value, Fact] = {}
+        self.shortcuts: dict[Value, Expr] = {}  # simpler forms of what their ops will give
         self.path = TRUE
         self.frames: tuple[Frame, ...] = ()
         self.calls: tuple[Op, ...] = ()
@@ -98,6 +103,8 @@ class Walker:
                 self.facts.update(zip(op.results, found, strict=True))
             elif op.results:
                 self.facts[op.results[0]] = found
+            if self.shortcuts and not self.probing:
+                self.facts.update((value, self.shortcuts[value]) for value in op.results if value in self.shortcuts)
 
     def fact(self, value: Value) -> Fact:
         return self.facts.get(value)
@@ -158,10 +165,11 @@ class Walker:
                 fact.storage.content = self.unknown(f"{describe(op)} may write a local buffer", as_tensor(shape))
 
     def record(self, site: Site) -> None:
+        if self.probing:
+            return
         if site.kind != "read":
             self.memory.note_write(site.op, site.address)
-        if not self.probing:
-            self.sites.append(site._replace(frames=self.frames, path=self.path, calls=self.calls))
+        self.sites.append(site._replace(frames=self.frames, path=self.path, calls=self.calls))
 
     def both(self, first: Expr, second: Expr) -> Expr:
         try:

@@ -34,6 +34,11 @@ class AnalysisResult(NamedTuple):
         ]
 
     @property
+    def is_complete(self) -> bool:
+        """Whether every access has a descriptor, and no unknown op may touch memory."""
+        return not (self.unresolved or any(kernel.suspects for kernel in self.kernels))
+
+    @property
     def warnings(self) -> list[Diagnostic]:
         """What the descriptors may leave out."""
         if not self.kernels:

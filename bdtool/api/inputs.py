@@ -153,7 +153,7 @@ def _positional(function: Function, parameters: list[Parameter], launch: Launch)
         type_ = parameter.value.type
         if isinstance(given, Buffer):
             if not is_buffer(type_):
-                raise InputError(launch.file, f"args[{position}] is a buffer, but `{parameter.name}` is an {type_}")
+                raise InputError(launch.file, f"args[{position}] is a buffer, but `{parameter.name}` has type {type_}")
             buffers[position] = given
         elif given is not None:
             scalars[position] = scalar_for(given, parameter.name, type_, launch.file)

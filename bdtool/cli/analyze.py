@@ -18,6 +18,7 @@ class _Done(NamedTuple):
     functions: list[dict[str, Any]]
     unresolved: list[str]
     warnings: list[str]
+    is_complete: bool
 
 
 def _analyze_file(selection: Selection, format_: str, width: int | None, path: str) -> _Done:
@@ -27,6 +28,7 @@ def _analyze_file(selection: Selection, format_: str, width: int | None, path: s
         result.to_dict()["functions"] if format_ == "json" else [],
         [diagnostic.render(excerpt=False) for diagnostic in result.unresolved],
         [diagnostic.render(excerpt=False) for diagnostic in result.warnings],
+        result.is_complete,
     )
 
 
@@ -34,7 +36,7 @@ def _analyze_file(selection: Selection, format_: str, width: int | None, path: s
 @click.argument("files", nargs=-1, type=click.Path(allow_dash=True), metavar="[FILE]...")
 @format_option("ir", "table", "json")
 @selection_options
-@click.option("--strict", is_flag=True, help="Exit with 1 if an access is unresolved.")
+@click.option("--strict", is_flag=True, help="Exit with 1 if an access is unresolved, or an unknown op may be one.")
 @jobs_option
 @output_option
 def command(
@@ -53,5 +55,5 @@ def command(
         write_result(to_json({"schema": SCHEMA, "functions": functions}) + "\n" if format_ == "json" else text, output)
     for line in (line for each in done for line in each.warnings + each.unresolved * strict):
         click.echo(line, err=True)
-    if failed or (strict and any(each.unresolved for each in done)):
+    if failed or (strict and not all(each.is_complete for each in done)):
         raise SystemExit(2 if failed else 1)

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from bdtool.descriptor.launch import Bindings
 from bdtool.ir.source import Span
 from bdtool.ir.types import Type
-from bdtool.symbolic import Expr, Symbol, atoms, maximum, product, total
+from bdtool.symbolic import TRUE, Expr, Symbol, atoms, maximum, product, total
 
 Form = Literal["strided", "windowed", "gather", "irregular", "unresolved"]
 AccessKind = Literal["read", "write", "atomic"]
@@ -54,6 +54,12 @@ class Dim:
             parts.append(step * (rest % wrap if wrap else rest))
             rest = rest // wrap if wrap else rest
         return total(parts)
+
+    @property
+    def parts(self) -> list[Expr]:
+        """All its expressions but `valid`."""
+        parts = (self.wrap, self.step, self.start, self.offset, *(part for digit in self.digits for part in digit))
+        return [part for part in parts if part]
 
     def map(self, change: Callable[[Expr], Expr]) -> Dim:
         return replace(
@@ -137,6 +143,7 @@ class Window:
     element: Type
     padding: str | None = None
     checked: tuple[int, ...] = ()
+    issued: Expr = TRUE  # when the op runs at all, before its own bounds checks
 
 
 class Place(NamedTuple):

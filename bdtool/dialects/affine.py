@@ -47,6 +47,11 @@ class AffineMap(NamedTuple):
 
         return [evaluate(result) for result in self.results]
 
+    def covers(self, shape: Sequence[int]) -> bool:
+        """Whether it reaches every element of an operand of this shape: each long axis has a loop of its own."""
+        loops = [self.input_of(axis) for axis, size in enumerate(shape) if size != 1]
+        return None not in loops and len(set(loops)) == len(loops)
+
     def input_of(self, result: int) -> int | None:
         """The input that a result is, if it is nothing more."""
         node = self.results[result]

@@ -52,8 +52,23 @@ def _read_while(cursor: Cursor, reading: Reading) -> None:
 
 def _read_if(cursor: Cursor, reading: Reading) -> None:
     reading.operands = [cursor.value()]
+    _read_scope(cursor, reading)
+
+
+def _read_parallel(cursor: Cursor, reading: Reading) -> None:
+    reading.arguments = [Argument(counter, INDEX, {}, "") for counter in slots(cursor.starting("(", "`(`"))]
+    for word in ("=", "to", "step"):
+        cursor.expect(word)
+        reading.operands += slots(cursor.starting("(", "`(`"))
+    if cursor.accept("init"):
+        reading.operands += slots(cursor.starting("(", "`(`"))
+    _read_scope(cursor, reading)
+
+
+def _read_scope(cursor: Cursor, reading: Reading) -> None:
     if cursor.accept("->"):
         reading.results = cursor.types()
+    cursor.accept("no_inline")
     cursor.finish(reading)
 
 
@@ -90,6 +105,9 @@ def _settle_for(reading: Reading) -> None:
 
 
 define("scf.for", _read_for, (3, MANY), None, settle=_settle_for)
+define("scf.parallel", _read_parallel, (3, MANY), None)
+define("scf.execute_region memref.alloca_scope", _read_scope, 0, None)
+define("memref.alloca_scope.return", plain(no_result), results=0, kind="scf.yield")
 define("scf.while", _read_while, results=None)
 define("scf.if", _read_if, 1, None)
 define("scf.yield affine.yield", plain(no_result), results=0, kind="scf.yield")

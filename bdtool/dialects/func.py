@@ -107,6 +107,15 @@ class Function:
     def calls(self) -> list[Op]:
         return [op for op in self.op.walk() if op.name in _CALLS]
 
+    @cached_property
+    def users(self) -> dict[Value, list[Op]]:
+        """The ops that use each value, as the function was read."""
+        found: dict[Value, list[Op]] = {}
+        for op in self.body.op.walk():
+            for value in op.operands:
+                found.setdefault(value, []).append(op)
+        return found
+
     def callee(self, call: Op) -> Function | None:
         """The function that a call in this one names; None if the file has no body for it."""
         callee = self._siblings.get(_symbol(call.attributes["callee"]))
@@ -124,7 +133,10 @@ class Function:
         ]
         trailing = [False, *plain_i32][::-1].index(False)
         is_2023 = any(op.name == "memref.tensor_store" for op in self.op.walk())
-        return [count for count in ((3, 6, 0) if is_2023 else (6, 3, 0)) if count <= trailing]
+        counts = [count for count in ((3, 6, 0) if is_2023 else (6, 3, 0)) if count <= trailing]
+        # A converter makes each pointer a memref without a shape.
+        is_converted = any(v.type.kind == "memref" and (not v.type.ranked or v.type.shape == (-1,)) for v in arguments)
+        return counts if is_converted else sorted(counts)
 
     @property
     def _hints(self) -> list[Attributes]:

@@ -25,6 +25,12 @@ from bdtool.ir.nodes import Op, Value
 from bdtool.ir.tokens import REGION, Malformed
 from bdtool.ir.types import UNKNOWN, Type
 
+_CONTRACTIONS = "matmul batch_matmul matmul_transpose_a matmul_transpose_b matvec vecmat dot"
+_ELEMENTWISE = "add sub mul div max min powf select abs ceil floor exp log negf reciprocal sqrt rsqrt square tanh erf"
+
+ACCUMULATING = tuple(f"linalg.{name}" for name in ("reduce", *_CONTRACTIONS.split()))  # these read their output too
+ELEMENTWISE = tuple(f"linalg.{name}" for name in _ELEMENTWISE.split())
+
 
 def _read_structured(cursor: Cursor, reading: Reading) -> None:
     """`ins(...) outs(...)` among attributes and a body. Without an arrow, the results are the tensor outputs."""
@@ -68,7 +74,8 @@ for _name, _counts, _required in (
     ("fill copy", (2, 2), {}),
     ("broadcast", (2, 2), {"dimensions": list}),
     ("transpose", (2, 2), {"permutation": list}),
-    ("matmul batch_matmul", (3, 3), {}),
+    (_CONTRACTIONS, (3, 3), {}),
+    (_ELEMENTWISE, (2, 4), {}),
 ):
     define(f"linalg.{{{_name}}}", _read_structured, _counts, None, required=_required, settle=_settle_structured)
 define("ttx.cumsum", _read_structured, 2, None, settle=_settle_structured)

@@ -115,6 +115,9 @@ define(
     1,
     kind="bufferization.to_buffer",
 )
+define("memref.assume_alignment", plain(first_type, ["alignment"]), 1, None)
+define("memref.get_global", plain(first_type, ["name"]), 0)
+define("memref.extract_strided_metadata", plain(output_types), 1, None)
 define("annotation.mark", plain(no_result), results=0)
 
 
@@ -158,3 +161,12 @@ def strided_layout(memref: Type) -> tuple[int | None, list[int | None]] | None:
         strides.insert(0, stride)
         stride = None if stride is None or size < 0 else stride * size
     return 0, strides
+
+
+def only_extracted(op: Op) -> bool:
+    """Whether nothing but single elements is ever taken from the tensor that `op` gives."""
+    users = (user for user in (op.parent or op).walk() if op.result in user.operands)
+    return all(
+        user.kind in ("tensor.extract", "tensor.dim") or (user.kind == "tensor.cast" and only_extracted(user))
+        for user in users
+    )

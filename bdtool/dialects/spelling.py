@@ -13,9 +13,12 @@ Release = tuple[int, int]
 
 _OLDEST, _USUAL, _NEWEST = (2, 1), (3, 6), (3, 9)
 _COMMENT = re.compile(r"^[ \t]*//[^\n]*", re.MULTILINE)
-_TRITON_2 = re.compile(
-    r"\btt\.(?:splat|broadcast|expand_dims|trans) [^\n:]*(?:\{[^\n}]*\} )?: \(|\btt\.(?:load|store) [^\n]*[{ ]cache = "
-    r"|\btt\.view\b|\btt\.get_num_programs \{|\ballowTF32\b|\boperand_segment_sizes\b"
+_SHAPE_OP = r"\btt\.(?:splat|broadcast|expand_dims|trans) [^\n:{]*(?:\{[^\n}]*\} )?: "
+_ONLY_TRITON_2 = re.compile(rf"{_SHAPE_OP}\(|\btt\.view\b|\btt\.get_num_programs \{{|\boperand_segment_sizes\b")
+# Hand-written 3.x IR may still have the attributes that 2.x required, but it never has the old types.
+_LIKELY_TRITON_2 = re.compile(r"\btt\.(?:load|store) [^\n]*[{ ]cache = |\ballowTF32\b")
+_TRITON_3 = re.compile(
+    rf"{_SHAPE_OP}[^(]|\btt\.(?:load|store) [^\n]* : (?:tensor<[\dx]+)?!tt\.ptr<(?![^\n]*>(?: ->|, tensor))"
 )
 # The first sign that a text shows names its release, or one that spells everything alike.
 _SIGNS: tuple[tuple[str, Release], ...] = (
@@ -42,7 +45,7 @@ def spelling_of(function: Op) -> Spelling:
     """The spelling of the input that holds `function`."""
     unit = function.unit
     text = _COMMENT.sub("", unit.source.text[unit.ops[0].start : unit.ops[-1].end])
-    if _TRITON_2.search(text):
+    if _ONLY_TRITON_2.search(text) or (_LIKELY_TRITON_2.search(text) and not _TRITON_3.search(text)):
         return Spelling((2, 3) if re.search(r"!tt\.ptr<\w+, \d+>", text) else (2, 1), function.is_generic)
     release = next((release for sign, release in _SIGNS if re.search(sign, text)), _USUAL)
     return Spelling(release, function.is_generic)

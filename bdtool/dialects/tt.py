@@ -141,6 +141,24 @@ define(
 )
 
 
+# AMD's buffer ops take a scalar pointer and a tensor of offsets. A store or an atomic gives its value first.
+BUFFER_KINDS: dict[str, AccessKind] = {
+    "amdg.buffer_load": "read",
+    "amdg.buffer_store": "write",
+    "amdg.buffer_atomic_rmw": "atomic",
+}
+for _kind, _access in BUFFER_KINDS.items():
+    define(
+        f"{_kind} {_kind.replace('amdg', 'amdgpu')}",
+        plain(
+            no_result if _access == "write" else last_type, ["atomic_rmw_op", "sem", "scope"] * (_access == "atomic")
+        ),
+        (2, 5) if _access == "read" else (3, 5),
+        int(_access != "write"),
+        kind=_kind,
+    )
+
+
 class MemoryOp(NamedTuple):
     """Any Triton op that touches global memory.
 

@@ -124,6 +124,9 @@ def _generic(machine: Machine, op: Op, *operands: Any) -> list[Array]:
     if "GenericAtomicRMW" in op.attributes:
         return _atomic_generic(machine, op, operands)
     extents, (inputs, outputs) = _extents(parts, operands), _split(op, operands)
+    for map_, operand in zip(parts.maps, operands, strict=True):
+        if isinstance(operand, View) and operand.is_global and not map_.covers(operand.sizes):
+            raise Refusal("the interpreter takes it only with maps that reach all of an argument's view")
     used = {value for inner in op.walk() for value in inner.operands}
     # An output that the body does not look at is not read.
     tiles = [

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bdtool.dialects.affine import affine_map
-from bdtool.dialects.memref import DYNAMIC, kept_axes, slice_of
+from bdtool.dialects.memref import DYNAMIC, kept_axes, only_extracted, slice_of
 from bdtool.interpreter.limits import LANES_PER_STEP, Refusal
 from bdtool.interpreter.machine import Machine, axis_indices, check_lanes, runs, spread
 from bdtool.interpreter.numbers import Array, size_of
@@ -129,6 +129,17 @@ def _empty(machine: Machine, op: Op, *operands: Array) -> Array:
 def _reinterpret(machine: Machine, op: Op, source: View, *_: Array) -> View:
     (offset,), sizes, strides = _lists(machine, op)
     return View(source.storage, op.result.type.pointee, offset, sizes, strides)
+
+
+@runs("memref.cast")
+def _cast(machine: Machine, op: Op, source: View) -> View:
+    """An unranked memref takes the shape that the cast states."""
+    shape = op.result.type.shape
+    if op.operands[0].type.ranked or len(shape) == len(source.sizes) == shape.count(-1) or not op.result.type.ranked:
+        return source
+    if -1 in shape or op.result.type.layout:
+        raise Refusal("the sizes and strides of its result are not known")
+    return source._replace(sizes=shape, strides=row_major(shape))
 
 
 @runs("memref.subview")
@@ -253,14 +264,9 @@ def _to_tensor(machine: Machine, op: Op, source: View) -> Any:
     """A gather takes a whole buffer as a tensor, and reads only what `tensor.extract` picks from it."""
     if source.is_global:
         known = machine.values.get(op.result)
-        if isinstance(known, View) or (known is None and _only_extracted(op)):
+        if isinstance(known, View) or (known is None and only_extracted(op)):
             return source
     return read_view(machine, op, source)
-
-
-def _only_extracted(op: Op) -> bool:
-    assert op.parent
-    return all(user.kind == "tensor.extract" for user in op.parent.walk() if op.result in user.operands)
 
 
 @runs("bufferization.to_buffer")

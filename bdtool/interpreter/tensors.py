@@ -38,7 +38,7 @@ def _reshape(machine: Machine, op: Op, source: Array) -> Array:
     return source.reshape(op.result.type.shape)[()]
 
 
-@runs("ttg.convert_layout", "tensor.cast", "memref.cast", "memref.memory_space_cast")
+@runs("ttg.convert_layout", "tensor.cast", "memref.memory_space_cast")
 def _unchanged(machine: Machine, op: Op, source: Any) -> Any:
     return source
 

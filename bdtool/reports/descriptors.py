@@ -146,6 +146,8 @@ def kernel_notes(kernel: Kernel, show: Presentation) -> list[str]:
     """The definitions used so far, and the assumptions."""
     assumed = [", ".join(value.name for value in kernel.non_negative) + " >= 0"] if kernel.non_negative else []
     assumed += map(show.text, kernel.assumptions)
+    if implicit := [argument.name for argument in kernel.arguments if argument.implicit]:
+        assumed.append(f"the last {len(implicit)} arguments are {implicit[0]} to {implicit[-1]}")
     notes = [f"{name} = {text}" for name, text in show.definitions.items()]
     return [*notes, f"assuming {'; '.join(assumed)}"] if assumed and kernel.accesses else notes
 

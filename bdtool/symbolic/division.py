@@ -66,14 +66,18 @@ def floor_div(dividend: Expr, divisor: Expr) -> Expr:
         coefficient, others = collect(rest, atom)
         if coefficient is not ONE:
             continue
-        if atom.op == "div" and (others is ZERO or atom.args[1].value):
-            # (x // a + y) // b  ->  (x + a*y) // (a*b)
+        if atom.op == "div" and (others is ZERO or (atom.args[1].value and (not others.terms or _has_lane(atom)))):
+            # (x // a + y) // b  ->  (x + a*y) // (a*b). A `y` is scaled only to bring a lane into a single quotient.
             inner, scale = atom.args
             return quotient + floor_div(inner + scale * others, scale * divisor)
         if atom.op == "mod" and others is ZERO and (times := exact_quotient(atom.args[1], divisor)):
             # (x % (b*m)) // b  ->  (x // b) % m
             return quotient + modulo(floor_div(atom.args[0], divisor), times)
     return quotient + apply("div", (rest, divisor), *_quotient_interval(rest, divisor))
+
+
+def _has_lane(expr: Expr) -> bool:
+    return any(symbol.role == "lane" for symbol in expr.symbols)
 
 
 def _quotient_interval(dividend: Expr, divisor: Expr) -> tuple[int, int]:
@@ -154,6 +158,8 @@ def recombined(expr: Expr) -> Expr:
             other = rest + times * (dividend - (modulo if atom.op == "div" else trunc_rem)(dividend, divisor))
         else:
             continue
-        if other.size < expr.size and all(other.terms.get(monomial, k) == k for monomial, k in expr.terms.items()):
+        if len(other.terms) < len(expr.terms) and all(
+            other.terms.get(monomial, k) == k for monomial, k in expr.terms.items()
+        ):
             return recombined(other)
     return expr

@@ -13,7 +13,7 @@ def _truncated(a: int, b: int) -> int:
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1) if b else 0
 
 
-_FUNCTIONS: dict[str, Callable[..., int]] = {
+FUNCTIONS: dict[str, Callable[..., int]] = {
     "div": lambda a, b: a // b if b else 0,
     "mod": lambda a, b: a % b if b else 0,
     "tdiv": _truncated,
@@ -53,6 +53,6 @@ def evaluate(expr: Expr, values: Mapping[Symbol, int], read: Callable[[Symbol, i
                 if read is None:
                     raise KeyError(buffer)
                 return read(buffer, visit(index))
-        return _FUNCTIONS[node.op](*map(visit, node.args))
+        return FUNCTIONS[node.op](*map(visit, node.args))
 
     return visit(expr)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from bdtool.symbolic.expr import ZERO, Expr, Monomial, Symbol, collect, exact_quotient, polynomial
+from bdtool.symbolic.expr import ZERO, Expr, Monomial, Symbol, atoms, collect, exact_quotient, polynomial
 
 # Python's precedence, loosest first.
 _OR, _AND, _COMPARISON, _BITWISE, _SUM, _PRODUCT, _ATOM = range(7)
@@ -18,8 +18,11 @@ def format_expr(expr: Expr) -> str:
     return _spell(expr)[0]
 
 
-def _factor_key(atom: Expr) -> tuple[int, int, int]:
-    return (_FACTOR_ORDER[atom.role], atom.rank, 0) if isinstance(atom, Symbol) else (4, atom.size, atom.key)
+def _factor_key(atom: Expr) -> tuple[int, ...]:
+    """Atoms that differ only in their constants come in the order of those."""
+    if isinstance(atom, Symbol):
+        return _FACTOR_ORDER[atom.role], atom.rank
+    return 4, atom.size, *(abs(arg.offset) for inner in atoms(atom) for arg in inner.args), atom.key
 
 
 def _term_key(monomial: Monomial, k: int) -> tuple[object, ...]:
@@ -28,8 +31,7 @@ def _term_key(monomial: Monomial, k: int) -> tuple[object, ...]:
 
 
 def _reading_order(expr: Expr) -> tuple[object, ...]:
-    index = expr.args[-1] if expr.op == "load" else expr
-    return expr.value is not None, sorted(map(_factor_key, expr.symbols)), expr.size, index.offset, expr.key
+    return expr.value is not None, sorted(map(_factor_key, expr.symbols)), _factor_key(expr)
 
 
 def _factored(expr: Expr) -> list[tuple[Monomial, int]]:

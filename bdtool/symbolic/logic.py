@@ -56,6 +56,13 @@ def is_zero(expr: Expr) -> Expr:
     if expr.value is not None:
         return FALSE if expr.value else TRUE
     g = math.gcd(*expr.terms.values())
+    if (
+        len(expr.terms) > 1
+        and 0 in (expr.lo, expr.hi)
+        and all(len(m) == 1 and m[0].op in CONDITIONS for m in expr.terms)
+    ):
+        # A sum of conditions is at the end of its range only if each is at its own.
+        return all_of(test if (k > 0) == (expr.hi == 0) else negate(test) for (test,), k in expr.terms.items())
     if expr.offset % g or is_non_negative(expr - 1) or is_non_negative(-expr - 1):
         return FALSE
     g = g if next(iter(expr.terms.values())) > 0 else -g
@@ -130,6 +137,9 @@ def _connect_several(op: str, parts: tuple[Expr, ...]) -> Expr:
     for part in parts:
         if part.op == "or" and any(option in parts for option in part.args):
             continue
+        if part.op == "or" and any(negate(option) in parts for option in part.args):
+            left = any_of(option for option in part.args if negate(option) not in parts)
+            return all_of(left if other is part else other for other in parts)
         if part.op in ("eq", "ne") and negate(part) in parts:
             return FALSE
         if part.op == "ge":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 from bdtool.symbolic.expr import ONE, ZERO, Expr, Symbol, as_expr, atoms, polynomial, product, symbol, total
@@ -22,7 +23,7 @@ def partial_sums(term: Expr, counter: Symbol) -> Series | None:
     if counter not in term.symbols:
         return lambda count: term * count
     term, happens = substitute(term, {counter: _TRIP}), less(_TRIP, counter.limit or counter.hi + 1)
-    return _by_differences(term) or _by_phases(term, happens) or _by_turning_point(term)
+    return _by_differences(term) or _by_rounds(term) or _by_phases(term, happens) or _by_turning_point(term)
 
 
 def _at(term: Expr, trip: Expr | int) -> Expr:
@@ -68,6 +69,27 @@ def _by_phases(term: Expr, happens: Expr) -> Series | None:
         )
 
     return series
+
+
+def round_length(test: Expr, counter: Symbol) -> Expr | None:
+    """The `n` of a test `counter % n == 0`."""
+    remainder = test.args[0] if test.op == "eq" else test
+    is_round = test.op == "eq" and remainder.op == "mod" and remainder.args[0] is counter
+    return remainder.args[1] if is_round and counter not in remainder.args[1].symbols else None
+
+
+def _by_rounds(term: Expr) -> Series | None:
+    """A term that differs at the start of each round of any length: `where(t % n == 0, a, b)`."""
+    for test in atoms(term):
+        if length := round_length(test, _TRIP):
+            then, otherwise = (replace_atoms(term, {test: outcome}) for outcome in (ONE, ZERO))
+            if _TRIP not in then.symbols | otherwise.symbols:
+                return partial(_rounds, then - otherwise, otherwise, length)
+    return None
+
+
+def _rounds(extra: Expr, usual: Expr, length: Expr, count: Expr) -> Expr:
+    return usual * count + extra * ((count + length - 1) // length)
 
 
 def _by_turning_point(term: Expr) -> Series | None:

@@ -130,10 +130,12 @@ def surface_of(access: Access, exam: Examination, granule: int) -> Surface | Non
     tile = [dim for dim in reversed(descriptor.dims) if dim.origin == "tile"]
     loops = [dim for dim in reversed(descriptor.dims) if dim.origin == "loop"]
     lanes = {dim.index for dim in tile}
+    # A declared box is issued even when it lies wholly outside the tensor.
+    issued = [access.window.issued] if access.window else [*descriptor.guards, *map(_is_valid, loops)]
     exam.scope = Scope(
         [*descriptor.loops, *(Loop(dim.index, dim.wrap) for dim in loops)],
         exam.scope.where,
-    ).within(*(part for part in (*descriptor.guards, *map(_is_valid, loops)) if lanes.isdisjoint(part.symbols)))
+    ).within(*(part for part in issued if lanes.isdisjoint(part.symbols)))
     if access.kind == "atomic" and not is_descriptor_op(access):
         exam.refuse(_ATOMIC)
     window = access.window

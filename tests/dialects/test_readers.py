@@ -74,7 +74,7 @@ def test_a_keyword_that_may_change_the_meaning_is_not_ignored():
 def test_trailing_arguments_of_linalg(count, store, implicit):
     scalars = ", ".join(f"%n{k}: i32" for k in range(count))
     (function,) = functions(
-        load(f"func.func @f(%t: tensor<4xf32>, %m: memref<4xf32>, {scalars}) {{\n{store}\nreturn }}")
+        load(f"func.func @f(%t: tensor<4xf32>, %m: memref<4xf32>, %p: memref<*xf32>, {scalars}) {{\n{store}\nreturn }}")
     )
     names = [parameter.name for parameter in function.parameters() if parameter.implicit]
     assert names == ["grid_x", "grid_y", "grid_z", "pid_x", "pid_y", "pid_z"][6 - implicit :]

@@ -1,0 +1,109 @@
+"""Reductions and scans of integers: in closed form where there is one, and else lane by lane."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from bdtool.analysis.facts import Fact
+from bdtool.analysis.lanes import element_at, lanes
+from bdtool.analysis.walker import VISITORS, CannotFollow, Walker, require, visits
+from bdtool.dialects.tt import MEMORY_KINDS
+from bdtool.ir.nodes import Op, Value
+from bdtool.symbolic import (
+    ZERO,
+    Expr,
+    all_of,
+    at_least,
+    constant,
+    less,
+    linear_in,
+    maximum,
+    minimum,
+    negate,
+    substitute,
+    symbol,
+    where,
+)
+from bdtool.symbolic.expr import Symbol, collect
+from bdtool.symbolic.series import partial_sums
+
+MAX_UNROLLED = 64  # lanes that are combined one by one
+
+_POSITION_RANK = 31  # above every tensor's axes
+
+
+def combine(walker: Walker, op: Op, first: Sequence[Expr], second: Sequence[Expr]) -> list[Expr]:
+    """The op's combining region applied to two sets of values."""
+    require(op, len(op.regions) == 1 and bool(op.regions[0].entry.ops), "it has no body")
+    body = op.regions[0].entry
+    require(op, len(body.arguments) == 2 * len(first) == 2 * len(body.ops[-1].operands))
+    if any(inner.kind in MEMORY_KINDS for inner in op.walk()):
+        VISITORS["*"](walker, op)  # lists those accesses as unresolved, and raises
+    walker.run(body, [*first, *second])
+    return [walker.number(value) for value in body.ops[-1].operands]
+
+
+def unrolled(walker: Walker, op: Op, inputs: Sequence[Value], axis: int, rest: Sequence[Expr]) -> list[list[Expr]]:
+    """The inputs' elements at each position along `axis`; `rest` indexes the other axes."""
+    shape = inputs[0].type.shape
+    if not all(value.type.scalar.kind == "integer" for value in inputs):
+        raise CannotFollow("works on floating-point data")
+    require(op, 0 <= axis < len(shape) == len(rest) + 1 and all(value.type.shape == shape for value in inputs))
+    numbers = [walker.number(value) for value in inputs]
+    if reason := walker.reason(*numbers):
+        raise CannotFollow(reason, whole=True)
+    if not 0 < shape[axis] <= MAX_UNROLLED:
+        raise CannotFollow(f"combines more than {MAX_UNROLLED} lanes")
+    return [
+        [element_at(number, shape, (*rest[:axis], constant(position), *rest[axis:])) for number in numbers]
+        for position in range(shape[axis])
+    ]
+
+
+@visits("tt.reduce tt.scan")
+def _reduce(walker: Walker, op: Op) -> Fact | list[Fact]:
+    if not all(value.type.scalar.kind == "integer" for value in op.operands):
+        return VISITORS["*"](walker, op)
+    require(op, len(op.results) == len(op.operands))
+    axis, rest = op.attributes["axis"], list(lanes(op.results[0].type.shape))
+    is_scan, backwards = op.kind == "tt.scan", bool(op.attributes.get("reverse"))
+    require(op, not is_scan or 0 <= axis < len(rest))
+    position = rest.pop(axis) if is_scan else ZERO
+    if not backwards and (closed := _closed_form(walker, op, axis, rest, position if is_scan else None)):
+        return closed
+    elements = list(enumerate(unrolled(walker, op, op.operands, axis, rest)))[:: -1 if backwards else 1]
+    results = running = elements[0][1]
+    for index, element in elements[1:]:
+        running = combine(walker, op, running, element)
+        reached = negate(at_least(position, index + 1)) if backwards else at_least(position, index)
+        results = [where(reached, a, b) for a, b in zip(running, results, strict=True)] if is_scan else running
+    return list(results)
+
+
+def _closed_form(walker: Walker, op: Op, axis: int, rest: Sequence[Expr], last: Expr | None) -> Expr | None:
+    """A sum, or the extreme of values that move evenly, over the lanes up to `last`, or over all."""
+    body, shape = op.regions[0].entry if op.regions else None, op.operands[0].type.shape
+    if not (body and len(body.ops) == len(body.arguments) == 2 and 0 <= axis < len(shape) == len(rest) + 1):
+        return None
+    step, end = body.ops
+    if set(step.operands) != set(body.arguments) or list(end.operands) != list(step.results) or shape[axis] < 2:
+        return None
+    position = symbol("position", "lane", _POSITION_RANK, 0, shape[axis] - 1)
+    term = element_at(walker.number(op.operands[0]), shape, (*rest[:axis], position, *rest[axis:]))
+    last = last or constant(position.hi)
+    if step.kind == "arith.addi" and op.result.type.scalar.bits >= 32:
+        series = partial_sums(term, position)
+        return _single_lane(term, position, last) or (series(last + 1) if series else None)
+    extreme = {"arith.maxsi": maximum, "arith.minsi": minimum}.get(step.kind)
+    line = linear_in(term, position)
+    return extreme(line[1], line[1] + line[0] * last) if extreme and line else None
+
+
+def _single_lane(term: Expr, position: Symbol, last: Expr) -> Expr | None:
+    """The sum of `where(position == e, f, 0)`, which is how a kernel picks one lane out of a tensor."""
+    choices = [atom for atom in term.factors if atom.op == "where" and atom.args[0].op == "eq" and atom.args[2] is ZERO]
+    line = linear_in(choices[0].args[0].args[0], position) if choices else None
+    if not line or line[0].value not in (1, -1) or collect(term, choices[0])[1] is not ZERO:
+        return None
+    at = -line[0] * line[1]
+    return where(all_of((at_least(at, 0), less(at, last + 1))), substitute(term, {position: at}), ZERO)
