@@ -82,7 +82,11 @@ def _provenance(value: Value) -> str:
     if op.kind == "tt.reinterpret_tensor_descriptor":
         return _provenance(op.operands[0])
     is_argument = op is function_of(op) and isinstance(value.owner, Block) and value.owner is op.regions[0].entry
-    return f"in as the argument `{value.name}`" if is_argument else f"from the `{op.name}` on line {op.line}"
+    return (
+        f"in as the argument `{value.name}`"
+        if is_argument
+        else f"from `{value.name}`, of the `{op.name}` on line {op.line}"
+    )
 
 
 def _other_uses(function: Function, windows: Windows) -> Iterator[Diagnostic]:

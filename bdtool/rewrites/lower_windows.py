@@ -111,14 +111,20 @@ class Windows:
         for window, inputs in self._inputs.items():
             for each in inputs:
                 followers[each].append(window)
-        pending = [w for w in self._windows if not self._inputs[w] and _kind(w) not in (*_MAKERS, "ub.poison")]
-        sources = {window: window for window in pending}
-        for window in pending:
-            for follower in followers[window]:
-                if follower not in sources:
-                    sources[follower] = sources[window]
-                    pending.append(follower)
-        return sources
+
+        def spread(pending: list[Value]) -> dict[Value, Value]:
+            sources = {window: window for window in pending}
+            for window in pending:
+                for follower in followers[window]:
+                    if follower not in sources:
+                        sources[follower] = sources[window]
+                        pending.append(follower)
+            return sources
+
+        starts = [window for window in self._windows if not self._inputs[window]]
+        started = spread(list(starts))
+        unreachable = [window for window in self._windows if window not in started]  # in a cycle that nothing enters
+        return spread([w for w in starts if _kind(w) not in (*_MAKERS, "ub.poison")] + unreachable)
 
     def opaque_source(self, window: Value) -> Value | None:
         """A value that the window may come from whose parts are not in the IR, such as a kernel's argument."""

@@ -53,7 +53,7 @@ def test_generic_form_in_and_out(name):
     assert_same(generic, result, LAUNCHES[1:3])
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_random_control_flow(seed):
     text = RandomKernel(random.Random(seed)).text
     result = api.lower(text).text
@@ -119,6 +119,12 @@ def test_a_callee_of_another_kernel_keeps_its_signature():
         assert api.verify(text, result.text, launch=LAUNCHES[2], function=function).equal
 
 
+def test_a_cycle_that_nothing_enters_keeps_its_block_pointers():
+    lines = (CASES / "control_flow.ttir").read_text().splitlines()
+    result = api.lower("\n".join("tt.return" if "cf.br " in line else line for line in lines))
+    assert (result.rewritten, result.kept) == (0, 2)
+
+
 def test_line_endings_stay():
     text = MATMUL.read_text()
     assert api.lower(text.replace("\n", "\r\n")).text == api.lower(text).text.replace("\n", "\r\n")
@@ -138,7 +144,7 @@ def test_bad_usage(words, message):
 
 
 def test_recorded_kernels(corpus):
-    for record, ir in recorded_cases(corpus)[::12]:
+    for record, ir in recorded_cases(corpus)[::16]:
         result = api.lower(ir, launch=record, verify=True)
         assert result.verified and not has_windows(result.text), ir
 

@@ -145,6 +145,20 @@ def test_each_release_is_recognised(corpus):
         assert editor.spelling(editor.functions[0].op) == Spelling(spelled)
 
 
+@pytest.mark.parametrize(
+    ("types", "release"),
+    [
+        ("f32", (2, 1)),
+        ("!tt.ptr<f32>", (3, 6)),
+        ("!tt.ptr<tensor<4xf32>>", (3, 6)),
+        ("!tt.ptr<tensor<4xf32>> -> tensor<4xf32>", (2, 1)),
+    ],
+)
+def test_the_types_of_a_load_tell_more_than_its_attributes(types, release):
+    editor = opened(f"tt.func @k(%p: !tt.ptr<f32>) {{\n %v = tt.load %p {{cache = 1 : i32}} : {types}\n tt.return\n}}")
+    assert editor.spelling(editor.functions[0].op).release == release
+
+
 def test_release_names():
     assert [parse_release(text) for text in ("3.3", "3.8.0", "4.0")] == [(3, 3), (3, 8), (3, 9)]
     with pytest.raises(InputError, match="not a Triton release"):
