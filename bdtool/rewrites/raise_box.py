@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bdtool.analysis import masks
+from bdtool.rewrites.editor import function_of
 from bdtool.rewrites.raise_context import Context, Refusal, spell
 from bdtool.symbolic import (
     ONE,
@@ -56,13 +57,13 @@ class Box(NamedTuple):
     guard: Expr
 
 
-def box_of(context: Context, *, may_split: bool) -> Box:
-    return _Finder(context, may_split).box()
+def box_of(context: Context) -> Box:
+    return _Finder(context).box()
 
 
 class _Finder:
-    def __init__(self, context: Context, may_split: bool) -> None:
-        self._context, self._may_split = context, may_split
+    def __init__(self, context: Context) -> None:
+        self._context = context
         site = context.site
         self._sizes = {lane: size.offset for lane, size in site.axes}
         self._address, self._mask = site.address, site.mask
@@ -153,9 +154,9 @@ class _Finder:
         (lane,), (step, start) = lanes, line
         size = self._sizes[lane]
         if row.value and 1 < row.value < size and size % row.value == 0:
-            if self._may_split:
-                self._split(lane, row.value)
-            return self._may_split
+            self._require_reshape()
+            self._split(lane, row.value)
+            return True
         # A tile that starts at a multiple of its size lies inside one row, if rows are multiples of it too.
         first = start if step is ONE else start - size + 1
         signs = (at_least(first, 0), less(0, row)) if atom.op.startswith("t") else ()
@@ -183,6 +184,16 @@ class _Finder:
             if test.op != "ge":
                 break
         return test
+
+    def _require_reshape(self) -> None:
+        site = self._context.site
+        if self._context.build.spelling.release < (3, 0):
+            raise Refusal("its rows would need a `tt.reshape`, which is not written for Triton 2")
+        # Seen with Triton 3.6 on an H100: 2x16x32, reshaped to 2x512 and summed along its rows, gives wrong sums.
+        has_kept_axis = sum(size is not ONE for _, size in site.axes) > 1
+        if has_kept_axis and any(op.kind in ("tt.reduce", "tt.scan") for op in function_of(site.op).walk()):
+            why = "its rows would be merged by a `tt.reshape`, after which Triton may miscompile a reduction"
+            raise Refusal(why, "`bdtool tile` reduces axis by axis")
 
     def _split(self, lane: Symbol, row: int) -> None:
         rank, rows = _FIRST_SPLIT_LANE + 2 * len(self._sizes), self._sizes[lane] // row

@@ -154,8 +154,7 @@ class FunctionRaiser:
 
     def _view(self, context: Context) -> View:
         release = context.build.spelling.release
-        may_reshape = release >= (3, 0)
-        view = view_of(context, box_of(context, may_split=may_reshape), may_reshape=may_reshape)
+        view = view_of(context, box_of(context), may_reshape=release >= (3, 0))
         if context.site.window and not view.pads_every_lane:
             raise Refusal("it checks the bounds of an axis of stride 0")
         if self._to == "block-ptr":

@@ -23,7 +23,10 @@ LEAST_SHARE = 0.8
 def kind_of(message):
     """A remark's reason without its particulars."""
     reason = re.sub(r"`[\w.]+` on line \d+", "an op", message.partition(": ")[2])
-    return re.split(r" \(|,|(?<=only if)|(?<=wraps around)|(?<=it depends on)", reason.removeprefix("for TMA, "))[0]
+    return re.split(
+        r" \(|,|(?<=only if)|(?<=wraps around)|(?<=it depends on)",
+        re.sub(r"^for TMA, (?:in program [^:]*: )?", "", reason),
+    )[0]
 
 
 def main():

@@ -287,6 +287,23 @@ def test_a_guard_that_depends_on_data_is_reused(to):
     assert_same(text, result, launch_of(-2.0), launch_of(2.0))
 
 
+def test_rows_are_not_merged_in_front_of_a_reduction_with_a_kept_axis():
+    text = kernel("""\
+  %four = arith.constant dense<4> : $I
+  %column = arith.remsi %i, %four : $I
+  %from = tt.addptr %as, %column : $P, $I
+  %thin = tt.expand_dims %from {axis = 0 : i32} : $P -> tensor<1x8x!tt.ptr<f32>>
+  %wide = tt.broadcast %thin : tensor<1x8x!tt.ptr<f32>> -> tensor<2x8x!tt.ptr<f32>>
+  %x = tt.load %wide : tensor<2x8x!tt.ptr<f32>>
+  %sum = "tt.reduce"(%x) <{axis = 1 : i32}> ({
+  ^bb0(%u: f32, %v: f32):
+    %w = arith.addf %u, %v : f32
+    tt.reduce.return %w : f32
+  }) : (tensor<2x8xf32>) -> tensor<2xf32>""")
+    assert "may miscompile a reduction" in messages(bdtool.raise_(text))
+    assert bdtool.raise_(text.replace("<2x", "<1x")).rewritten == 1
+
+
 def test_tma_does_not_take_data_that_an_atomic_hands_on():
     text = kernel("""\
   %one = arith.constant 1.0 : f32
