@@ -39,7 +39,8 @@ def fit(walker: Walker, op: Op, value: Expr, type_: Type) -> Expr:
     if -half <= value.lo and value.hi < half:
         return value
     if walker.watch_overflow and bits < 64:
-        if walker.probing and any(a.op == "carried" or a is walker.frames[-1].counter for a in atoms(value)):
+        counters = [frame.counter for frame in walker.frames[-1:]]
+        if walker.probing and any(atom.op == "carried" or atom in counters for atom in atoms(value)):
             return value  # the loop's closed form is watched instead
         walker.watched.append(op)
         return apply(f"narrow{bits}", (value, constant(len(walker.watched) - 1)), -half, half - 1)

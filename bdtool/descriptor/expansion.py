@@ -43,17 +43,17 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "bitand": _folded(np.bitwise_and),
     "bitor": _folded(np.bitwise_or),
     "bitxor": _folded(np.bitwise_xor),
-    "pow2": lambda a: 1 << np.minimum(np.maximum(a, 0), 127),
+    "pow2": lambda a: 1 << np.minimum(np.maximum(a, 0), 127 if a.dtype == object else 62),
     "where": lambda condition, then, otherwise: np.where(condition != 0, then, otherwise),
     "and": _folded(lambda a, b: (a != 0) & (b != 0)),
     "or": _folded(lambda a, b: (a != 0) | (b != 0)),
 }
 
 
-class _Evaluator:
+class Evaluator:
     """`symbolic.evaluate` for arrays of `rank` axes that broadcast against each other."""
 
-    def __init__(self, values: Mapping[Symbol, int], read: Reader | None, rank: int, dtype: type) -> None:
+    def __init__(self, values: Mapping[Symbol, Array], read: Reader | None, rank: int, dtype: type) -> None:
         self._read, self._rank, self._dtype = read, rank, dtype
         self.known: dict[Expr, Array] = {symbol: self.array(value) for symbol, value in values.items()}
 
@@ -111,7 +111,7 @@ def _expand(descriptor: Descriptor, values: Mapping[Symbol, int], read: Reader |
     levels = [(loop.index, loop.trips) for loop in descriptor.loops]
     levels += [(dim.index, dim.wrap) for dim in reversed(descriptor.dims)]
     rank = max(len(levels), 1)
-    evaluate = _Evaluator(values, read, rank, dtype)
+    evaluate = Evaluator(values, read, rank, dtype)
     conditions = list(descriptor.guards)
     for dim in descriptor.dims:
         conditions += [less(dim.valid[0] - 1, dim.index), less(dim.index, dim.valid[1])] if dim.valid else []
