@@ -11,8 +11,9 @@ from bdtool.api.rewriting import conclude
 from bdtool.descriptor.launch import Number
 from bdtool.dialects.spelling import parse_release
 from bdtool.ir.diagnostics import InputError
+from bdtool.ir.wording import counted
 from bdtool.rewrites.editor import Editor, require_triton_ir
-from bdtool.rewrites.result import Rewrite, counted
+from bdtool.rewrites.result import Rewrite
 from bdtool.rewrites.tile import FunctionTiler
 
 Form = Literal["block-ptr", "descriptor", "pointers"]

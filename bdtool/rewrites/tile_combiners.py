@@ -154,10 +154,13 @@ def _swapped(pattern: Pattern) -> Pattern:
     return pattern.translate(str.maketrans("ab", "ba")) if isinstance(pattern, str) else pattern
 
 
+def is_float_sum(reduce: Op) -> bool:
+    return known_combiner(reduce).steps in ([[("addf", "a0", "b0")]], [[("addf", "b0", "a0")]])
+
+
 def softmax_total(reduce: Op) -> tuple[Value, Value, Combiner] | None:
     """If this sums an online softmax: each lane's maximum and sum, and the combiner of the maxima."""
-    summed = _combiner_of(reduce)
-    if summed is None or summed.steps[:1] not in ([[("addf", "a0", "b0")]], [[("addf", "b0", "a0")]]):
+    if not is_float_sum(reduce):
         return None
     for found in matches([_SOFTMAX_TOTAL], reduce.operands, {}):
         if combiner := _maximum_behind(found, reduce.attributes["axis"]):

@@ -49,7 +49,7 @@ class _Emitter:
         self._editor, self._plan, self._axis = editor, plan, plan.indexing.axis
         self._axes = dict(self._axis.values)
         self._copies: list[_Copy] = []
-        self._guarded: list[tuple[Op, int, Value, _Place]] = []
+        self._guarded: list[tuple[Op, _Place]] = []  # selects that wait for their mask
         self._ranges: dict[int, Value] = {}
         self._materializers: dict[Op, Materializer] = {}
         self._sources = {
@@ -72,8 +72,8 @@ class _Emitter:
             self._replace_sources(copy)
         for copy in self._copies:
             self._retile(copy)
-        for end, slot, old, place in self._guarded:
-            self._guard(end, slot, old, place)
+        for select, place in self._guarded:
+            self._guard(select, place)
         for loop in indexing.sweeps:
             self._editor.erase(loop)
 
@@ -95,8 +95,6 @@ class _Emitter:
             None if size == 1 or (stop - start) % size is ZERO else self._scalar(op, stop, type_)
             for (start, stop), size in zip(box, self._plan.block, strict=True)
         ]
-
-    # Loops
 
     def _sweep(self, loop: Op) -> None:
         """Puts a nest for each box behind the loop, which then has no users. Scalars are built in front of it."""
@@ -170,18 +168,17 @@ class _Emitter:
             if result in plan.unmasked and any(place.stops):
                 select = build.op("arith.select", [sent[slot], sent[slot], carried[slot]], [result.type])
                 self._follow([result], select.results)
-                self._guarded.append((select, self._axes[result], result, place))
+                self._guarded.append((select, place))
                 sent[slot] = select.result
         return sent
 
     def _follow(self, planned: Sequence[Value], now: Sequence[Value]) -> None:
         self._axes.update((new, self._axes[old]) for old, new in zip(planned, now, strict=True) if old in self._axes)
 
-    def _guard(self, select: Op, axis: int, result: Value, place: _Place) -> None:
-        inside = self._inside(Builder(self._editor, select, "inside"), place, result.type.shape, axis)
+    def _guard(self, select: Op, place: _Place) -> None:
+        result = select.result
+        inside = self._inside(Builder(self._editor, select, "inside"), place, result.type.shape, self._axes[result])
         self._editor.set_operands(select, [inside, *select.operands[1:]])
-
-    # Lanes
 
     def _name(self, digit: int) -> str:
         from_inside = len(self._plan.block) - 1 - digit
@@ -192,10 +189,8 @@ class _Emitter:
         if digit not in self._ranges:
             first, size = self._axis.ops[0], self._plan.block[digit]
             at = next(op for op in top_block(first).ops if op.kind != "arith.constant")
-            build, texts = (
-                Builder(self._editor, at, self._name(digit), first),
-                {"start": "0 : i32", "end": f"{size} : i32"},
-            )
+            build = Builder(self._editor, at, self._name(digit), first)
+            texts = {"start": "0 : i32", "end": f"{size} : i32"}
             self._ranges[digit] = build.op("tt.make_range", (), [tensor_of((size,), I32)], texts).result
         return self._ranges[digit]
 
@@ -227,12 +222,10 @@ class _Emitter:
             number = constant_of(value)
             return build.value(owner.kind, (), type_) if number is None else build.constant(number, type_)
         origin = _Place([self._plan.first_lane] * len(self._plan.block), ())
-        terms = [
-            build.broadcast(
-                build.multiply(self._digit(build, origin, k, len(shape), 0), self._scalar(op, d.weight, I32)), shape
-            )
-            for k, d in enumerate(self._plan.digits)
-        ]
+        terms = []
+        for position, digit in enumerate(self._plan.digits):
+            numbers = self._digit(build, origin, position, len(shape), 0)
+            terms.append(build.broadcast(build.multiply(numbers, self._scalar(op, digit.weight, I32)), shape))
         return build.add(build.combine("addi", terms), owner.attributes["start"])
 
     def _replace_sources(self, copy: _Copy) -> None:
@@ -289,10 +282,8 @@ class _Emitter:
     def _linear(self, build: Builder, copy: _Copy) -> Value:
         op, planned, place = copy
         shape, type_, axis = op.result.type.shape, op.result.type.scalar, self._axis.position(planned)
-        form, positions = (
-            linear_form(self._plan.linear[planned]),
-            {d.index_: k for k, d in enumerate(self._plan.digits)},
-        )
+        form = linear_form(self._plan.linear[planned])
+        positions = {digit.index_: position for position, digit in enumerate(self._plan.digits)}
         assert form
         terms = [build.splat(self._scalar(planned, form[1], type_), shape)]
         for index, step in form[0].items():
@@ -316,7 +307,8 @@ class _Emitter:
         if plan.edges.get(planned) == "outside":
             inside = build.binary("xori", inside, 1)
         elif plan.edges.get(planned) == "within":
-            inside = build.binary("andi", inside, build.op(op.kind, op.operands, [op.result.type], texts_of(op)).result)
+            test = build.op(op.kind, op.operands, [op.result.type], {"predicate": op.attributes["predicate"]})
+            inside = build.binary("andi", inside, test.result)
         editor.replace(op, [inside])
 
     def _mask(self, build: Builder, copy: _Copy) -> None:

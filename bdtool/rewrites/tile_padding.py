@@ -10,8 +10,8 @@ from bdtool.dialects.arith import Number, constant_of, wrap_integer
 from bdtool.dialects.tt import memory_op
 from bdtool.ir.nodes import Op, Value
 from bdtool.rewrites.tile_axes import ACCESSES, Untileable
-from bdtool.rewrites.tile_combiners import Combiner, known_combiner, softmax_total
-from bdtool.rewrites.tile_patterns import ORDER_OPERATIONS, view
+from bdtool.rewrites.tile_combiners import Combiner, is_float_sum, known_combiner, softmax_total
+from bdtool.rewrites.tile_patterns import ORDER_OPERATIONS, matches, view
 from bdtool.rewrites.tile_splits import FLAT, Digit, Indexing, in_digits, linear_form
 from bdtool.symbolic import ZERO, is_non_negative, substitute
 
@@ -107,8 +107,16 @@ def _ignores_padding(op: Op, indexing: Indexing, digits: Sequence[Digit], paddin
         return True
     if combiner.breaks_ties and held[0] == combiner.identity[0]:
         return _starts_lowest(op, indexing, digits)
+    if is_float_sum(op):
+        for found in matches([("exp", ("subf", "x", "top"))], op.operands, {}):
+            # The padding is 0, or else NaN in the input and in the result alike.
+            return padding.of(found["x"]) == -math.inf and _is_uniform(found["top"], indexing)
     softmax = softmax_total(op)
     return softmax is not None and (padding.of(softmax[0]), padding.of(softmax[1])) == (-math.inf, 0)
+
+
+def _is_uniform(unstretched: Value, indexing: Indexing) -> bool:
+    return unstretched not in indexing.axis.values and view(unstretched)[0] != "make_range"
 
 
 def _starts_lowest(op: Op, indexing: Indexing, digits: Sequence[Digit]) -> bool:

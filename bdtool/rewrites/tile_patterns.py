@@ -17,7 +17,11 @@ _COMMUTATIVE = (
     "addf", "mulf", "addi", "muli", "andi", "ori", "xori", "maxnumf", "minnumf", "maximumf", "minimumf", "maxsi",
     "minsi", "maxui", "minui", "cmpf.oeq", "cmpf.une", "cmpi.eq", "cmpi.ne",
 )  # fmt: skip
-_EXPONENTIALS = ("__nv_exp", "__nv_expf", "__nv_fast_expf", "__ocml_exp_f32", "__ocml_exp_f64")
+_LIBRARY_FUNCTIONS = {
+    **dict.fromkeys(("__nv_exp", "__nv_expf", "__nv_fast_expf", "__ocml_exp_f32", "__ocml_exp_f64"), "exp"),
+    **dict.fromkeys(("__nv_fmax", "__nv_fmaxf"), "maxnumf"),
+    **dict.fromkeys(("__nv_fmin", "__nv_fminf"), "minnumf"),
+}
 _MAX_NODES = 400
 
 
@@ -34,8 +38,8 @@ def view(value: Value) -> tuple[str, Sequence[Value]]:
         return "", ()
     if op.kind == "scf.if":
         return "select", [op.operands[0], *(yielded(block)[value.index] for block in branches(op))]
-    if op.kind == "tt.extern_elementwise" and op.attributes.get("symbol") in _EXPONENTIALS:
-        return "exp", op.operands
+    if op.kind == "tt.extern_elementwise" and op.attributes.get("symbol") in _LIBRARY_FUNCTIONS:
+        return _LIBRARY_FUNCTIONS[op.attributes["symbol"]], op.operands
     name = op.kind.partition(".")[2]
     return f"{name}.{op.attributes['predicate']}" if name in ("cmpf", "cmpi") else name, op.operands
 

@@ -61,6 +61,7 @@ from bdtool.targets.multiples import Multiples
 
 _MAX_LANES = 1 << 20  # of a tensor in Triton
 _MAX_DIMS = 5
+_NEEDS_NUMBERS = "only a looped reduction may have symbolic extents: give --launch or --arg"
 
 Box = tuple[tuple[Expr, Expr], ...]  # where each digit starts and stops
 
@@ -131,9 +132,7 @@ class Planner:
             for atom in _divisions_of(result, {FLAT}):
                 if atom.args[1].value is None:
                     why = f"rows of {format_expr(atom.args[1])} need not fit the {size} lanes evenly"
-                    raise Untileable(
-                        op, why, "only a looped reduction may have symbolic extents: give --launch or --arg"
-                    )
+                    raise Untileable(op, why, _NEEDS_NUMBERS)
         for cut, op in cuts_of(splits).items():
             if cut.value and cut.value < size and size % cut.value:
                 raise _no_box(op, size, cut)
@@ -159,8 +158,7 @@ class Planner:
         indexing = Indexing(self._analysis, self._axis, given=dict.fromkeys(before.symbols, ZERO))
         splits = indexing.splits()
         if any(cut.value is None for cut in cuts_of(splits)):
-            hint = "only a looped reduction may have symbolic extents: give --launch or --arg"
-            raise Untileable(self._split, "the shape of the tile would depend on an argument", hint)
+            raise Untileable(self._split, "the shape of the tile would depend on an argument", _NEEDS_NUMBERS)
         digits = self._digits(splits, extent)
         linear = self._linear(indexing, splits, digits)
         if extent % digits[0].weight is not ZERO:
@@ -191,9 +189,8 @@ class Planner:
                 raise Untileable(loop, "the extents of the view are not known before its lanes are numbered")
             if for_parts(loop).counter.type.bits != 32 and not (extent.hi < 1 << 31):
                 raise Untileable(loop, "the view may have more elements than 32 bits count")
-        unmasked = self._check_sweeps(
-            indexing, digits, [*linear, *(op for op in edges if edges[op] != "within")], edges
-        )
+        settled = [*linear, *(op for op, edge in edges.items() if edge != "within")]
+        unmasked = self._check_sweeps(indexing, digits, settled, edges)
         if unmasked and not self._is_multiple(extent, constant(self._axis.size)):
             first = unmasked[0]
             if isinstance(first, Op):

@@ -115,6 +115,18 @@ def test_padding_that_is_an_element_of_a_maximum_stays():
     assert tiled(case).rewritten
 
 
+def test_a_softmax_that_pads_with_minus_infinity():
+    text = (SAMPLES / "softmax.ttir").read_text()
+    split = """%five = arith.constant dense<5> : tensor<128xi32>
+    %y = arith.divsi %c, %five : tensor<128xi32>
+    %gaps = arith.addi %c, %y : tensor<128xi32>
+    %x_5 = tt.addptr %x_4, %gaps"""
+    text = text.replace("%x_5 = tt.addptr %x_4, %c", split)
+    assert bdtool.tile(text, launch=SAMPLES / "softmax.json", verify=True).verified
+    assert is_all_blocks(bdtool.tile(text, args={"cols": 100}).text)
+    assert not bdtool.tile(text.replace("0xFF800000", "0.0"), args={"cols": 100}).rewritten
+
+
 def test_a_lane_number_is_no_element_in_one_dimension_either():
     text, _ = golden_kernel("looped_argmax")
     result = bdtool.tile(text.replace("%at, %index", "%at, %lane"))
