@@ -15,7 +15,7 @@ from bdtool.capture.process import require_triton, run_script
 from bdtool.capture.session import Event, Session
 from bdtool.ir.diagnostics import Diagnostic, InputError
 from bdtool.ir.source import Source
-from bdtool.rewrites.result import counted
+from bdtool.ir.wording import counted
 
 DEFAULT_LIMIT = 100
 

@@ -14,12 +14,13 @@ from bdtool.dialects.func import kernels
 from bdtool.dialects.spelling import Release, parse_release, spelling_of
 from bdtool.ir.diagnostics import Diagnostic, InputError
 from bdtool.ir.nodes import Op
+from bdtool.ir.wording import counted
 from bdtool.rewrites import raise_tma
 from bdtool.rewrites.deadcode import DeadCode
 from bdtool.rewrites.editor import Editor, require_triton_ir, with_callees
 from bdtool.rewrites.raise_order import unordered_accesses
 from bdtool.rewrites.raising import LAST_WITH_BLOCK_POINTERS, Form, FunctionRaiser, Subject
-from bdtool.rewrites.result import Rewrite, counted
+from bdtool.rewrites.result import Rewrite
 from bdtool.symbolic import Expr
 from bdtool.targets.assumptions import parse_assumption
 

@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from bdtool.api.inputs import Selection
 from bdtool.ir.diagnostics import Diagnostic
 from bdtool.ir.source import Source, Span
+from bdtool.ir.wording import counted
 from bdtool.reports.annotations import without_annotations
 from bdtool.rewrites.editor import Editor
 from bdtool.rewrites.printer import print_file
-from bdtool.rewrites.result import Rewrite, counted
+from bdtool.rewrites.result import Rewrite
 
 
 def conclude(

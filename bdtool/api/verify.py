@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from bdtool.api.inputs import GridLike, IRLike, LaunchLike, Selection, load
 from bdtool.api.trace import launched_function
-from bdtool.api.verify_differences import describe
 from bdtool.descriptor.launch import Grid, Number, is_buffer
 from bdtool.dialects.func import kernels as entry_points
 from bdtool.dialects.reader import op_error
 from bdtool.interpreter.comparison import Comparison
+from bdtool.interpreter.differences import describe
 from bdtool.interpreter.launching import Launched
 from bdtool.interpreter.schedule import Schedule, sampled_if_possible
 from bdtool.interpreter.seeding import NEGATIVE, POSITIVE, Seeds

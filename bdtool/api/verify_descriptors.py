@@ -9,10 +9,10 @@ import numpy as np
 from bdtool.analysis import analyze_function
 from bdtool.api.inputs import BoundFunction
 from bdtool.api.trace import ADDRESSES_ONLY, traced_accesses
-from bdtool.api.verify_differences import VERBS, element_name
 from bdtool.descriptor.expansion import Reader, expand, program_values
 from bdtool.descriptor.launch import Grid
 from bdtool.descriptor.model import Access, Kernel, Place
+from bdtool.interpreter.differences import element_name
 from bdtool.interpreter.launching import Launched, Program, Session
 from bdtool.interpreter.memory import Memory, address_of
 from bdtool.interpreter.numbers import Array, size_of
@@ -21,7 +21,8 @@ from bdtool.interpreter.seeding import Seeds
 from bdtool.ir.diagnostics import Diagnostic, InputError
 from bdtool.ir.locations import origin
 from bdtool.ir.types import Type
-from bdtool.reports.trace import TracedAccess, counted
+from bdtool.ir.wording import VERBS, counted
+from bdtool.reports.trace import TracedAccess
 from bdtool.reports.verification import Verification
 from bdtool.symbolic import Symbol, TooLarge
 

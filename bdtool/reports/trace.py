@@ -14,6 +14,7 @@ from bdtool.ir.locations import origin
 from bdtool.ir.nodes import Op
 from bdtool.ir.source import printable
 from bdtool.ir.types import Type
+from bdtool.ir.wording import counted
 from bdtool.reports.trace_runs import Run, runs_of
 
 _SHOWN_RUNS = 8
@@ -53,10 +54,6 @@ class TracedAccess(NamedTuple):
     @property
     def distinct(self) -> int:
         return int(np.count_nonzero(np.diff(np.sort(self.offsets, kind="stable")))) + bool(self.offsets.size)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{('es' if noun.endswith('s') else 's') * (count != 1)}"
 
 
 def access_record(access: TracedAccess) -> dict[str, Any]:

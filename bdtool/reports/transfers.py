@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from bdtool.descriptor.model import Access, Kernel
 from bdtool.ir.source import printable
 from bdtool.ir.types import Type
+from bdtool.ir.wording import counted
 from bdtool.reports.descriptors import SCHEMA, Json
 from bdtool.targets.aie import WORD, Transfer
 from bdtool.targets.aie_plan import AiePlan
@@ -122,7 +123,7 @@ def padding_lines(padding: Padding | None) -> Iterator[str]:
     if padding.reason:
         yield f"no padding: {padding.reason}"
     for tiles in padding.tiles:
-        count = f"{tiles.issues} tile{'s' * (tiles.issues > 1)}"
+        count = counted(tiles.issues, "tile")
         if transfer := tiles.transfer:
             pad = [list(ends) for ends in transfer.pad]
             yield f"{count}: on a mem tile, sizes {list(transfer.sizes)} strides {list(transfer.strides)} pad {pad}"

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from bdtool.ir.diagnostics import Diagnostic
 from bdtool.ir.source import Span, printable
-from bdtool.reports.trace import counted
+from bdtool.ir.wording import counted
 
 
 class Verification(NamedTuple):

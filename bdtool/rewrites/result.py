@@ -31,11 +31,6 @@ def remark(op: Op, message: str, hint: str | None = None) -> Diagnostic:
     return Diagnostic("remark", op.span, message, hint, origin(op))
 
 
-def counted(count: int, noun: str) -> str:
-    """`1 access`, `2 accesses`"""
-    return f"{count} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
-
-
 def bound_values_remark(function: Function, parameters: Sequence[Parameter], bindings: Bindings) -> list[Diagnostic]:
     """The warning that a rewrite which has used bound values holds only for them; nothing if none are bound."""
     values = [f"{p.name}={bindings.scalars[p.value.index]}" for p in parameters if p.value.index in bindings.scalars]

@@ -7,13 +7,12 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from bdtool.descriptor.model import Access, Descriptor, Dim, Kernel, Loop, NarrowValue
+from bdtool.ir.wording import VERBS
 from bdtool.symbolic import Expr, TooLarge, all_of, any_of, at_least, atoms, less
 from bdtool.targets.bounds_model import Obligation, Witness
 from bdtool.targets.search import Outcome, Point, Unknown, find_point, value_at
 
 __all__ = ["Obligation", "Witness", "active", "buffer_bytes", "check_launch", "ranges", "witness_at"]
-
-_VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
 
 
 def check_launch(kernel: Kernel, watched: Kernel, sizes: Mapping[int, int] | None = None) -> list[Obligation]:
@@ -139,7 +138,7 @@ def _out_of_bounds(
     else:
         what, count, noun = f"bytes {address} to {address + width - 1}", size or 0, "byte"
     fault = "before its start" if address < 0 else f"which has {count} {noun}{'s' * (count != 1)}"
-    return f"out of bounds: {witness} {_VERBS[blank.kind]} {what} of `{blank.buffer}`, {fault}"
+    return f"out of bounds: {witness} {VERBS[blank.kind]} {what} of `{blank.buffer}`, {fault}"
 
 
 def _check_overflow(blank: Obligation, access: Access, watched: Kernel) -> Obligation:

@@ -1,4 +1,4 @@
-"""The interpreter's differences as diagnostics."""
+"""The differences between two kernels, as diagnostics."""
 
 from __future__ import annotations
 
@@ -15,9 +15,7 @@ from bdtool.ir.diagnostics import Diagnostic, Severity
 from bdtool.ir.locations import origin
 from bdtool.ir.nodes import Op
 from bdtool.ir.types import Type
-from bdtool.reports.trace import counted
-
-VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
+from bdtool.ir.wording import VERBS, counted
 
 
 def element_name(buffer: str, offset: int, element: Type) -> str:
