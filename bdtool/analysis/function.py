@@ -13,6 +13,7 @@ from bdtool.analysis.memory import Memory
 from bdtool.analysis.memrefs import whole_view
 from bdtool.analysis.names import scalar_names
 from bdtool.analysis.overflow import narrow_values
+from bdtool.analysis.relevance import data_ops
 from bdtool.analysis.walker import Walker, place_of
 from bdtool.descriptor.launch import Bindings, is_buffer
 from bdtool.descriptor.model import Access, Argument, Kernel, Window
@@ -49,16 +50,19 @@ def analyze_function(
     *,
     watch_overflow: bool = False,
     assume: bool = True,
+    addresses_only: bool = False,
 ) -> Analysis:
     """Without `assume`, nothing is taken for granted about unbound arguments, not even their sign.
 
-    With `watch_overflow`, the kernel has `narrow_values` instead of accesses.
+    With `watch_overflow`, the kernel has `narrow_values` instead of accesses. With `addresses_only`, values that
+    are only data get no facts, which saves time.
     """
     values = [_argument_value(parameter, bindings, assume, watch_overflow) for parameter in parameters]
     stale: dict[Op, Op] = {}
     while True:
         known_stale = len(stale)
         walker = Walker(function, Memory(stale), assume=assume, watch_overflow=watch_overflow)
+        walker.skipped = data_ops(function) if addresses_only or watch_overflow else ()
         walker.grid, walker.pids = _grid(bindings)
         implicit = dict(zip(GRID_NAMES + PID_NAMES, (*walker.grid, *walker.pids), strict=True))
         values = [implicit[p.name] if p.implicit else value for p, value in zip(parameters, values, strict=True)]

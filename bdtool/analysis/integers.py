@@ -50,7 +50,7 @@ def fit(walker: Walker, op: Op, value: Expr, type_: Type) -> Expr:
 
 def _is_hash(value: Expr) -> bool:
     """Whether it has a huge, uneven multiplier, as few strides are, or a part that has wrapped already."""
-    return any(k % 256 and abs(k) > _HASH_MULTIPLIER for k in value.terms.values()) or any(
+    return any(k % 256 and abs(k) > _HASH_MULTIPLIER and not m[0].is_boolean for m, k in value.terms.items()) or any(
         atom.op == "mod" and atom.args[1].value == 1 << 32 and atom.args[0].size > 1 for atom in value.factors
     )
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -74,6 +74,7 @@ class Walker:
         self.grid: Sequence[Expr] = ()
         self.facts: dict[Value, Fact] = {}
         self.shortcuts: dict[Value, Expr] = {}  # simpler forms of what their ops will give
+        self.skipped: Collection[Op] = ()
         self.path = TRUE
         self.frames: tuple[Frame, ...] = ()
         self.calls: tuple[Op, ...] = ()
@@ -93,6 +94,8 @@ class Walker:
         if self._visits > MAX_VISITS:
             raise op_error(self.function.op, f"this function reaches over {MAX_VISITS:,} ops, which is the limit")
         for op in block.ops:
+            if op in self.skipped:
+                continue
             try:
                 found = (VISITORS.get(op.kind) or VISITORS["*"])(self, op)
             except (CannotFollow, TooLarge) as error:

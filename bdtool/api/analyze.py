@@ -66,7 +66,7 @@ class AnalysisResult(NamedTuple):
 
 
 def _analyze(source: Source, selection: Selection) -> AnalysisResult:
-    kernels = [analyze_function(*bound).kernel for bound in bind(load(source), selection)]
+    kernels = [analyze_function(*bound, addresses_only=True).kernel for bound in bind(load(source), selection)]
     return AnalysisResult(source, kernels, selection)
 
 

@@ -13,14 +13,15 @@ from tests.benchmarks.processes import BDTOOL, measure
 
 CORPUS = Path(os.environ["BDTOOL_CORPUS"])
 MATMUL = CORPUS / "versions/3.6.0/matmul.ttir"
-LINALG = CORPUS / "public/triton-shared/linalg-2026/kernel-03-matrix-multiplication.mlir"
+# xDSL 0.75 cannot read this kernel's custom form, and its verifier refuses unranked memrefs.
+LINALG = CORPUS / "versions/generic/kernel-03-matrix-multiplication-linalg-2026.mlir"
 TRITON = [sys.executable, CORPUS / "versions/check_ttir.py", "verify", MATMUL]
 
 
 def side_by_side(commands, rounds):
     """Each command's median seconds and peak memory, over interleaved rounds after one to warm caches."""
     runs = [[measure(words) for words in commands] for _ in range(rounds + 1)][1:]
-    assert not any(run.status for row in runs for run in row), [run.errors for run in runs[0]]
+    assert not any(run.status for row in runs for run in row), [run.errors[-200:] for run in runs[0]]
     columns = zip(*runs, strict=True)
     return [(statistics.median(run.seconds for run in own), max(run.megabytes for run in own)) for own in columns]
 
@@ -47,7 +48,7 @@ def main(every_file):
         [BDTOOL, "analyze", MATMUL],
         TRITON,
         [BDTOOL, "analyze", LINALG],
-        [BDTOOL.with_name("xdsl-opt"), LINALG],
+        [BDTOOL.with_name("xdsl-opt"), "--disable-verify", LINALG],
     ]
     matmul, triton, linalg, xdsl = (seconds for seconds, _ in side_by_side(commands, 15))
     met = row("the Triton matmul, against Triton's parse and print", matmul, triton, 1.25)
