@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from bdtool.symbolic.expr import INFINITY, ONE, Expr, Symbol, TooLarge, collect, constant, sum_of_products
+from bdtool.symbolic.samples import has_counterexample
 
 Facts = tuple[Expr, ...]  # each is known to be >= 0
 
@@ -36,7 +37,7 @@ class _Search:
         if expr.lo >= 0:
             return True
         self._steps_left -= 1
-        if expr.hi < 0 or self._steps_left < 0:
+        if expr.hi < 0 or self._steps_left < 0 or has_counterexample(expr, facts):
             return False
         for atom in sorted(expr.factors, key=lambda atom: -atom.depth):
             if not atom.depth and not any((atom,) in fact.terms for fact in facts):

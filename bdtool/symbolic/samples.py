@@ -1,0 +1,79 @@
+"""The values of expressions at a few fixed points. A goal that is false at one of them is not worth a search."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from bdtool.symbolic.evaluation import FUNCTIONS
+from bdtool.symbolic.expr import Expr, Symbol
+
+_POINTS = range(10)
+_SIZES = (1, 3, 70, 70, 700, 5000, 5000, 70_000)  # how far from zero an argument may be
+_FUNCTIONS = FUNCTIONS | {
+    "where": lambda condition, then, otherwise: then if condition else otherwise,
+    "and": lambda *parts: int(all(parts)),
+    "or": lambda *parts: int(any(parts)),
+}
+
+
+class _Samples(NamedTuple):
+    """`undefined` has a bit for each point where a divisor is not positive, or a counter has no trip."""
+
+    values: list[int]
+    undefined: int
+
+
+def _points_where(tests: Iterable[bool]) -> int:
+    return sum(1 << point for point, holds in enumerate(tests) if holds)
+
+
+def _pick(atom: Expr, seed: int, hi: int) -> int:
+    """A value for something that is free within its interval: an end of a short one, or something modest."""
+    seed >>= 8
+    size = _SIZES[seed % (3 if isinstance(atom, Symbol) and atom.role in ("pid", "loop") else 8)]
+    least, most = max(atom.lo, min(hi, -size // 4)), min(hi, max(atom.lo, size))
+    return (least, most, least + (seed >> 8) % (most - least + 1), most)[(seed >> 4) % 4]
+
+
+@lru_cache(maxsize=1 << 13)
+def _sampled(expr: Expr) -> _Samples:
+    if isinstance(expr, Symbol):
+        limits, undefined = _sampled(expr.limit) if expr.limit else ([expr.hi + 1] * len(_POINTS), 0)
+        tops = [min(limit - 1, expr.hi) for limit in limits]
+        values = [_pick(expr, hash((expr.key, point)), max(top, expr.lo)) for point, top in enumerate(tops)]
+        return _Samples(values, undefined | _points_where(top < expr.lo for top in tops))
+    values, undefined = [expr.offset] * len(_POINTS), 0
+    if not expr.args:
+        for monomial, k in expr.terms.items():
+            term = [k] * len(_POINTS)
+            for factor in map(_sampled, monomial):
+                term = list(map(operator.mul, term, factor.values))
+                undefined |= factor.undefined
+            values = list(map(operator.add, values, term))
+        return _Samples(values, undefined)
+    args = [_sampled(arg) for arg in expr.args]
+    for arg in args:
+        undefined |= arg.undefined
+    if expr.op in ("div", "mod", "tdiv", "trem"):
+        undefined |= _points_where(divisor == 0 or (divisor < 0 and expr.op[0] != "t") for divisor in args[1].values)
+    columns = zip(*(arg.values for arg in args), strict=True)
+    if function := _FUNCTIONS.get(expr.op):
+        return _Samples([function(*column) for column in columns], undefined)
+    return _Samples([_pick(expr, hash((expr.key, *column)), expr.hi) for column in columns], undefined)
+
+
+@lru_cache(maxsize=1 << 10)
+def _excluded(fact: Expr) -> int:
+    values, undefined = _sampled(fact)
+    return undefined | _points_where(value < 0 for value in values)
+
+
+def has_counterexample(expr: Expr, facts: Iterable[Expr]) -> bool:
+    """Whether `expr` is negative at a point where none of the facts is."""
+    points = _excluded(expr) & ~_sampled(expr).undefined
+    for fact in facts:
+        points = points and points & ~_excluded(fact)
+    return bool(points)
