@@ -351,7 +351,8 @@ def test_verify_catches_a_launch_that_breaks_a_hint(tmp_path):
 
 @pytest.mark.parametrize("to", FORMS)
 def test_recorded_kernels(corpus, to):
-    sample = [*cases(corpus, "traps"), *list(cases(corpus, "launches/inductor", "block-pointers/inductor"))[::12]]
+    others = cases(corpus, "launches/classic", "launches/inductor", "block-pointers/inductor")
+    sample = [*cases(corpus, "traps"), *list(others)[::6]]
     results = [(launch, ir.read_text(), bdtool.raise_(ir, to=to, launch=launch)) for launch, ir in sample]
     for launch, text, result in results:
         assert not list(faults(text, [result.text], json.loads(launch.read_text()))), launch
