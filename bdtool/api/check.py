@@ -21,7 +21,6 @@ from bdtool.api.inputs import (
     unknown_argument,
 )
 from bdtool.descriptor.launch import Number, is_buffer
-from bdtool.descriptor.model import Kernel
 from bdtool.ir.diagnostics import Diagnostic, InputError
 from bdtool.ir.source import Source
 from bdtool.reports import checks
@@ -29,8 +28,7 @@ from bdtool.reports.annotations import without_annotations
 from bdtool.reports.checks import KernelCheck
 from bdtool.reports.descriptors import SCHEMA
 from bdtool.reports.tables import render_tables
-from bdtool.symbolic import Expr
-from bdtool.targets.assumptions import parse_assumption
+from bdtool.targets.assumptions import assumptions_of
 from bdtool.targets.bounds import check_launch
 from bdtool.targets.catalog import TARGETS, judge, target_named
 
@@ -97,7 +95,7 @@ def check(
     named = [target] if isinstance(target, str) else list(target)
     targets = [target_named(name).name for name in dict.fromkeys(TARGETS if "all" in named else named)]
     selection = Selection(args, grid, launch, function, implicit_args)
-    return _check(targets, [assume] if isinstance(assume, str) else assume, sizes or {}, selection, as_source(ir))
+    return _check(targets, assume, sizes or {}, selection, as_source(ir))
 
 
 def _check(
@@ -107,9 +105,10 @@ def _check(
     kernels = [analyze_function(*bound).kernel for bound in functions]
     is_launched = bool(sizes) or selection.launch is not None or selection.grid is not None
     checked = []
-    for bound, kernel, given, assumptions in zip(
-        functions, kernels, sizes_by_position(source, functions, sizes), _assumptions(kernels, assume), strict=True
+    for bound, kernel, given, stated in zip(
+        functions, kernels, sizes_by_position(source, functions, sizes), assumptions_of(kernels, assume), strict=True
     ):
+        assumptions = list(stated.values())
         verdicts = {
             name: [judge(access, kernel, name, assumptions) for access in kernel.accesses]
             for name in targets or (() if is_launched else TARGETS)
@@ -119,21 +118,6 @@ def _check(
         checked.append(KernelCheck(kernel, verdicts, obligations, bool(targets), assumptions))
     warnings = AnalysisResult(source, kernels, selection).warnings
     return CheckResult(source, checked, warnings, partial(_check, targets, assume, sizes, selection))
-
-
-def _assumptions(kernels: Sequence[Kernel], texts: Sequence[str]) -> list[list[Expr]]:
-    """Each goes to the kernels that have its arguments, and there must be one."""
-    found: list[list[Expr]] = [[] for _ in kernels]
-    for text in texts:
-        errors = []
-        for kernel, own in zip(kernels, found, strict=True):
-            try:
-                own.append(parse_assumption(text, kernel))
-            except InputError as error:
-                errors.append(error)
-        if errors and len(errors) == len(kernels):
-            raise errors[0]
-    return found
 
 
 def sizes_by_position(source: Source, functions: Sequence[BoundFunction], sizes: SizesLike) -> list[dict[int, int]]:

@@ -66,8 +66,8 @@ def _decide(
 ) -> tuple[dict[Op, Decision], list[Diagnostic]]:
     """A decision for each access, and a remark for each kernel whose proofs rest on bound values."""
     accesses = {each.function: window_accesses(with_callees([each.function])) for each in bound}
-    bound = [each for each in bound if accesses[each.function]]
     judged = verdicts(bound, keep, assume) if keep else {}
+    bound = [each for each in bound if accesses[each.function]]
     proofs = general = prove(editor, bound)
     if any(each.bindings.scalars or each.bindings.grid for each in bound):
         general = prove(editor, [each._replace(bindings=Bindings()) for each in bound])

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Collection, Mapping, Sequence
 from typing import get_args
 
-from bdtool.analysis import Analysis, analyze_function
+from bdtool.analysis import analyze_function
 from bdtool.api.inputs import BoundFunction, GridLike, IRLike, LaunchLike, Selection, bind, load
 from bdtool.api.rewriting import conclude
 from bdtool.descriptor.launch import Bindings, Number
-from bdtool.dialects.func import kernels
+from bdtool.dialects.func import Function, kernels
 from bdtool.dialects.spelling import Release, parse_release, spelling_of
 from bdtool.ir.diagnostics import Diagnostic, InputError
 from bdtool.ir.nodes import Op
@@ -21,10 +20,11 @@ from bdtool.rewrites.editor import Editor, require_triton_ir, with_callees
 from bdtool.rewrites.raise_order import unordered_accesses
 from bdtool.rewrites.raising import LAST_WITH_BLOCK_POINTERS, Form, FunctionRaiser, Subject
 from bdtool.rewrites.result import Rewrite
-from bdtool.symbolic import Expr
-from bdtool.targets.assumptions import parse_assumption
+from bdtool.targets.assumptions import assumptions_of
 
 FORMS: tuple[Form, ...] = get_args(Form)
+
+Stated = Mapping[Function, Sequence[str]]  # the `--assume` conditions about each kernel
 
 _NOUNS = {"block-ptr": "block pointers", "descriptor": "descriptors"}
 
@@ -55,7 +55,7 @@ def raise_(
     bound = bind(file, selection)
     editor = Editor(file, [each.function for each in bound], release)
     checked_release(editor, release, to)
-    remarks, raised, kept = raise_in(editor, bound, to, assume)
+    remarks, raised, kept = raise_in(editor, bound, to, stated_for(bound, assume))
     summary = f"raised {raised} of {counted(raised + kept, 'access')} to {_NOUNS[to]}"
     return conclude(
         editor,
@@ -68,14 +68,14 @@ def raise_(
 
 
 def raise_in(
-    editor: Editor, bound: Sequence[BoundFunction], to: Form, assume: Sequence[str], *, skip: Collection[Op] = ()
+    editor: Editor, bound: Sequence[BoundFunction], to: Form, stated: Stated, *, skip: Collection[Op] = ()
 ) -> tuple[list[Diagnostic], int, int]:
     """Raises the accesses of these kernels and of what they call, but for those in `skip`, and removes what has died.
 
     Returns the remarks, and how many accesses were raised and kept.
     """
     unordered = _unordered(editor) if to == "descriptor" else {}
-    subjects = _subjects(bound, [assume] if isinstance(assume, str) else assume)
+    subjects = _subjects(bound, stated)
     raisers = [FunctionRaiser(editor, subject, to, unordered, skip) for subject in subjects]
     raised, kept = sum(len(raiser.plans) for raiser in raisers), sum(len(raiser.refusals) for raiser in raisers)
     remarks = _allocator_remark(editor) if raised and to == "descriptor" else []
@@ -106,38 +106,23 @@ def checked_release(editor: Editor, release: Release | None, to: Form) -> None:
             raise InputError(function.op.span, message, "without --triton, the result is spelled as the input is")
 
 
-def _subjects(bound: Sequence[BoundFunction], assume: Sequence[str]) -> list[Subject]:
+def _subjects(bound: Sequence[BoundFunction], stated: Stated) -> list[Subject]:
     """A called function is raised for any arguments, so that it is right for all its callers."""
-    _check_assumptions(bound, assume)
     launched = {each.function: each for each in bound if not each.function.is_called}
-
-    def stated(analysis: Analysis) -> list[Expr]:
-        found = []
-        for text in assume:
-            with contextlib.suppress(InputError):  # it is about another kernel of the file
-                found.append(parse_assumption(text, analysis.kernel))
-        return found
-
     return [
-        Subject(*launched[function], stated)
+        Subject(*launched[function], stated.get(function, ()))
         if function in launched
-        else Subject(function, function.parameters(None), Bindings(), lambda _: ())
+        else Subject(function, function.parameters(None), Bindings(), ())
         for function in with_callees(each.function for each in bound)
     ]
 
 
-def _check_assumptions(bound: Sequence[BoundFunction], assume: Sequence[str]) -> None:
-    """Each condition must be about one of the kernels at least, and not be false in its launch."""
-    analysed = [analyze_function(*each, assume=False).kernel for each in bound] if assume else []
-    for text in assume:
-        errors = []
-        for kernel in analysed:
-            try:
-                parse_assumption(text, kernel)
-            except InputError as error:
-                errors.append(error)
-        if errors and len(errors) == len(analysed):
-            raise errors[0]
+def stated_for(bound: Sequence[BoundFunction], assume: Sequence[str]) -> Stated:
+    """The conditions that are about each kernel, and not false in its launch."""
+    if not assume:
+        return {}
+    found = assumptions_of([analyze_function(*each, assume=False).kernel for each in bound], assume)
+    return {each.function: list(own) for each, own in zip(bound, found, strict=True)}
 
 
 def _unordered(editor: Editor) -> dict[Op, str]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
 from bdtool.api.inputs import GridLike, IRLike, LaunchLike, Selection, bind, load
-from bdtool.api.raising import checked_release, raise_in
+from bdtool.api.raising import checked_release, raise_in, stated_for
 from bdtool.api.rewriting import conclude
 from bdtool.descriptor.launch import Number
 from bdtool.dialects.spelling import parse_release
@@ -49,6 +49,7 @@ def tile(
     editor = Editor(file, [each.function for each in bound], release)
     if to != "pointers":
         checked_release(editor, release, to)
+    stated = stated_for(bound, assume)
     tilers = [FunctionTiler(editor, *each) for each in bound]
     for tiler in tilers:
         tiler.run(for_blocks=to != "pointers")
@@ -60,7 +61,7 @@ def tile(
     if tiled and to != "pointers":
         changed = [each for each, tiler in zip(bound, tilers, strict=True) if tiler.tiled]
         skipped = {op for tiler in tilers for op in tiler.not_worth_raising()}
-        about_raising, raised, stayed = raise_in(editor, changed, to, assume, skip=skipped)
+        about_raising, raised, stayed = raise_in(editor, changed, to, stated, skip=skipped)
         remarks += about_raising
         summary += f", and raised {raised} of {counted(raised + stayed, 'access')}"
     return conclude(

@@ -77,13 +77,13 @@ class Judged(NamedTuple):
 
 def verdicts(kernels: Iterable[Launched], target: str, assume: Sequence[str]) -> dict[int, Judged]:
     """For the op at each offset of the text, its worst verdict over the calls and buffers that reach it."""
-    from bdtool.targets.assumptions import parse_assumption
+    from bdtool.targets.assumptions import assumptions_of
     from bdtool.targets.catalog import judge
 
     found = defaultdict(list)
-    for launched in kernels:
-        kernel = analyze_function(*launched).kernel
-        assumptions = [parse_assumption(text, kernel) for text in assume]
+    analysed = [analyze_function(*launched).kernel for launched in kernels]
+    for kernel, stated in zip(analysed, assumptions_of(analysed, assume), strict=True):
+        assumptions = list(stated.values())
         for access in kernel.accesses:
             if access.window or not access.descriptor:
                 found[access.place.span.start].append(Judged(judge(access, kernel, target, assumptions), kernel))

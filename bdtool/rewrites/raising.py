@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from bdtool.analysis import Analysis, analyze_function
+from bdtool.analysis import analyze_function
 from bdtool.descriptor.launch import Bindings
 from bdtool.dialects.func import Function, Parameter
 from bdtool.dialects.spelling import Release
@@ -23,6 +23,7 @@ from bdtool.rewrites.raise_view import View, as_block_pointer, view_of
 from bdtool.rewrites.raise_writer import require_values, write_block_pointer, write_descriptor
 from bdtool.rewrites.result import bound_values_remark, remark
 from bdtool.symbolic import FALSE, TRUE, Expr, Symbol, TooLarge, all_of, any_of, constant, format_expr, less, substitute
+from bdtool.targets.assumptions import parse_assumption
 from bdtool.targets.multiples import Multiples
 from bdtool.targets.search import find_point
 
@@ -34,12 +35,12 @@ _INLINE = "a called function must suit any arguments; inline it to use what is k
 
 
 class Subject(NamedTuple):
-    """A function whose own accesses are raised. `assumptions` reads the user's conditions for one analysis of it."""
+    """A function whose own accesses are raised. `assume` has the user's conditions on its arguments."""
 
     function: Function
     parameters: Sequence[Parameter]
     bindings: Bindings
-    assumptions: Callable[[Analysis], Sequence[Expr]]
+    assume: Sequence[str]
 
 
 class Plan(NamedTuple):
@@ -203,7 +204,7 @@ class _Reading:
     def __init__(self, subject: Subject, bindings: Bindings) -> None:
         self.analysis = analyze_function(subject.function, subject.parameters, bindings, assume=False)
         self.sites = {site.op: site for site in self.analysis.sites if not site.calls}
-        self.assumptions = subject.assumptions(self.analysis)
+        self.assumptions = [parse_assumption(text, self.analysis.kernel) for text in subject.assume]
 
 
 def _require_release(release: Release, to: Form) -> None:

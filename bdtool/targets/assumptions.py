@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from bdtool.descriptor.model import Kernel
@@ -41,6 +41,21 @@ _OPERATORS: dict[type[ast.AST], Callable[[Expr, Expr], Expr]] = {
     ast.GtE: at_least,
 }
 _CALLS: dict[str, Callable[[Expr, Expr], Expr]] = {"min": minimum, "max": maximum, "cdiv": ceil_div}
+
+
+def assumptions_of(kernels: Sequence[Kernel], texts: Sequence[str]) -> list[dict[str, Expr]]:
+    """For each kernel, the conditions about it, by their text. Each must be about one of the kernels at least."""
+    found: list[dict[str, Expr]] = [{} for _ in kernels]
+    for text in [texts] if isinstance(texts, str) else texts:
+        errors = []
+        for kernel, own in zip(kernels, found, strict=True):
+            try:
+                own[text] = parse_assumption(text, kernel)
+            except InputError as error:
+                errors.append(error)
+        if errors and len(errors) == len(kernels):
+            raise errors[0]
+    return found
 
 
 def parse_assumption(text: str, kernel: Kernel) -> Expr:
