@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from bdtool.analysis import analyze_function
 from bdtool.api.analyze import AnalysisResult
 from bdtool.api.check import SizesLike, sizes_by_position
 from bdtool.api.inputs import BoundFunction, GridLike, IRLike, LaunchLike, Selection, load
-from bdtool.api.trace import launched_function
-from bdtool.descriptor.launch import Grid, Number, parse_triple
+from bdtool.api.trace import launched_function, program_of, trace_program
+from bdtool.descriptor.launch import Grid, Number
 from bdtool.descriptor.model import Access, Kernel
+from bdtool.interpreter.launching import Launched
 from bdtool.ir.diagnostics import Diagnostic, InputError
 from bdtool.reports.iron import iron_module
 from bdtool.reports.runtime_sequence import DEVICES, runtime_sequence
+from bdtool.reports.trace import TracedAccess
 from bdtool.reports.transfers import transfers_json
+from bdtool.symbolic import Expr, Symbol, atoms
 from bdtool.targets.aie import Aie
+from bdtool.targets.arrays import Ints
 from bdtool.targets.catalog import Target, target_named
 from bdtool.targets.emission import Emitted, Emitter, needs
 from bdtool.targets.programs import unbound
+from bdtool.targets.search import contents
 from bdtool.targets.verdict import MAX_TRANSFERS
 
 _LOOPS = ("scf.for", "scf.while", "scf.parallel", "scf.forall", "affine.for")
@@ -96,10 +104,10 @@ def emit(
     bound = launched_function(file, selection)
     kernel = analyze_function(*bound).kernel
     _require_values(kernel, engine)
-    program = None if pid is None and isinstance(engine, Aie) else _program(pid or 0, kernel)
+    program = None if pid is None and isinstance(engine, Aie) else program_of(pid or 0, kernel.bindings.grid)
     (given,) = sizes_by_position(file.source, [bound], sizes or {})
     watched = analyze_function(*bound, watch_overflow=True).kernel
-    emitter = Emitter(kernel, watched, engine, program, given, max_transfers)
+    emitter = Emitter(kernel, watched, engine, program, given, max_transfers, _Run(bound, kernel, program).offsets)
     accesses = list(map(emitter.emit, kernel.accesses, _phases(bound, kernel.accesses)))
     warnings = AnalysisResult(file.source, [kernel], selection).warnings
     if isinstance(engine, Aie):
@@ -119,11 +127,36 @@ def _require_values(kernel: Kernel, target: Target) -> None:
         raise InputError(kernel.span.source.name, message, f"give --launch FILE, or {' '.join(dict.fromkeys(options))}")
 
 
-def _program(pid: GridLike, kernel: Kernel) -> Grid:
-    program, grid = parse_triple(pid, "the program id", 0), kernel.bindings.grid
-    if grid and any(at >= size for at, size in zip(program, grid, strict=True)):
-        raise InputError(None, f"there is no program {program} in a grid of {grid}")
-    return program
+class _Run:
+    """One program on the interpreter, which runs only if its addresses are asked for."""
+
+    def __init__(self, bound: BoundFunction, kernel: Kernel, pid: Grid | None) -> None:
+        self._bound, self._kernel, self._pid = bound, kernel, pid
+
+    @cached_property
+    def _accesses(self) -> Sequence[TracedAccess] | None:
+        try:
+            return trace_program(Launched(*self._bound), self._pid).accesses if self._pid else None
+        except InputError:
+            return None
+
+    def offsets(self, access: Access) -> Ints | None:
+        """None if the op has several accesses, which a trace cannot tell apart, or if seeded data steers it."""
+        assert access.descriptor
+        if self._accesses is None or sum(other.place == access.place for other in self._kernel.accesses) > 1:
+            return None
+        own = [each for each in self._accesses if each.op.start == access.place.span.start and each.kind == access.kind]
+        indices = [atom.args[0] for atom in atoms(*access.descriptor.expressions()) if atom.op == "load"]
+        if any(each.argument != access.descriptor.buffer.rank for each in own) or not all(map(self._is_given, indices)):
+            return None
+        return np.concatenate([np.zeros(0, np.int64), *(each.offsets for each in own)])
+
+    def _is_given(self, buffer: Expr) -> bool:
+        """Whether the launch has each value that the program reads from the buffer."""
+        assert isinstance(buffer, Symbol)
+        end = len(contents(self._kernel, buffer) or ()) * self._kernel.arguments[buffer.rank].type.pointee.bytes
+        reads = (each.offsets for each in self._accesses or () if each.argument == buffer.rank and each.kind != "write")
+        return all(((offsets >= 0) & (offsets < end)).all() for offsets in reads)
 
 
 def _phases(bound: BoundFunction, accesses: Sequence[Access]) -> list[int]:

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from bdtool.analysis import analyze_function
 from bdtool.api.check import SizesLike, sizes_by_position
 from bdtool.api.inputs import GridLike, IRLike, LaunchLike, Selection, load
-from bdtool.api.trace import launched_function
-from bdtool.descriptor.launch import Grid, Number, parse_triple
+from bdtool.api.trace import launched_function, program_of
+from bdtool.descriptor.launch import Grid, Number
 from bdtool.descriptor.model import Kernel
 from bdtool.ir.diagnostics import InputError
 from bdtool.reports.plot import render_page, unknowns_of
@@ -34,10 +34,7 @@ def plot(
     (by_position,) = sizes_by_position(file.source, [bound], sizes or {})
     obligations = check_launch(kernel, analyze_function(*bound, watch_overflow=True).kernel, by_position)
     witnessed = next((each.witness.pid for each in obligations if each.witness), 0)
-    first = parse_triple(witnessed if pid is None else pid, "the program id", 0)
-    if any(at >= size for at, size in zip(first, programs, strict=True)):
-        raise InputError(None, f"there is no program {first} in a grid of {programs}")
-    return render_page(kernel, obligations, by_position, first)
+    return render_page(kernel, obligations, by_position, program_of(witnessed if pid is None else pid, programs))
 
 
 def _require_launch(kernel: Kernel) -> Grid:

@@ -58,7 +58,14 @@ def trace(
 ) -> Trace:
     """Runs the program `pid` of a launch. Buffers without `values` hold data made from `seed`."""
     bound = launched_function(load(ir), Selection(args, grid, launch, function, implicit_args))
-    return trace_program(Launched(*bound), parse_triple(pid, "the program id", 0), seed)
+    return trace_program(Launched(*bound), program_of(pid, bound.bindings.grid), seed)
+
+
+def program_of(pid: GridLike, grid: Grid | None) -> Grid:
+    program = parse_triple(pid, "the program id", 0)
+    if grid and any(at >= size for at, size in zip(program, grid, strict=True)):
+        raise InputError(None, f"there is no program {program} in a grid of {grid}")
+    return program
 
 
 def launched_function(file: File, selection: Selection) -> BoundFunction:
@@ -74,7 +81,6 @@ def launched_function(file: File, selection: Selection) -> BoundFunction:
 
 def run_program(launched: Launched, pid: Grid, seeds: Seeds) -> tuple[Program, Session]:
     """On fresh memory; but if the program waits for others, after all that come before it."""
-    launched.check_program(pid)
     try:
         session = Session(launched, seeds, ADDRESSES_ONLY)
         return session.run(pid), session

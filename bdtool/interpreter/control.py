@@ -107,7 +107,7 @@ def _if(machine: Machine, op: Op, condition: Array) -> list[Any]:
     return [np.where(condition, *pair) for pair in zip(*arms, strict=True)]
 
 
-@runs("scf.execute_region")
+@runs("scf.execute_region", "memref.alloca_scope")
 def _execute_region(machine: Machine, op: Op) -> list[Any]:
     return machine.run_region(op.regions[0], ())
 

@@ -20,7 +20,6 @@ from bdtool.interpreter.memrefs import View, row_major
 from bdtool.interpreter.numbers import size_of
 from bdtool.interpreter.pointers import Window
 from bdtool.interpreter.seeding import Seeds
-from bdtool.ir.diagnostics import InputError
 from bdtool.ir.nodes import Op
 
 _UNBOUND_FLOAT = 0.75
@@ -79,10 +78,6 @@ class Launched:
         """With x changing fastest, as a GPU hands them out."""
         x, y, _ = self.grid
         return ((n % x, n // x % y, n // (x * y)) for n in range(self.program_count))
-
-    def check_program(self, pid: Grid) -> None:
-        if any(at >= size for at, size in zip(pid, self.grid, strict=True)):
-            raise InputError(None, f"program {pid} is outside the grid {self.grid}")
 
     def check_cost(self, steps_each: int) -> None:
         """Refuses to run the whole grid if that would take very long."""

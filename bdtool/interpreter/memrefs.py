@@ -142,6 +142,19 @@ def _cast(machine: Machine, op: Op, source: View) -> View:
     return source._replace(sizes=shape, strides=row_major(shape))
 
 
+@runs("memref.assume_alignment")
+def _same(machine: Machine, op: Op, source: View) -> View:
+    return source
+
+
+@runs("memref.extract_strided_metadata")
+def _metadata(machine: Machine, op: Op, source: View) -> list[Any]:
+    if -1 in source.sizes:
+        raise Refusal("the size of its memref is not known", 'give the buffer\'s "bytes" in the launch')
+    numbers = (source.offset, *source.sizes, *source.strides)
+    return [source._replace(offset=0, sizes=(), strides=()), *map(np.int64, numbers)]
+
+
 @runs("memref.subview")
 def _subview(machine: Machine, op: Op, source: View, *_: Array) -> View:
     (offsets, sizes, steps), kept = _lists(machine, op), kept_axes(op)

@@ -11,7 +11,7 @@ from bdtool.descriptor.model import Access, Kernel
 from bdtool.ir.diagnostics import Diagnostic
 from bdtool.ir.source import Source, Span
 from bdtool.reports.annotations import annotate
-from bdtool.reports.descriptors import Json, kernel_notes
+from bdtool.reports.descriptors import SUSPECT, Json, kernel_notes
 from bdtool.reports.presentation import Presentation
 from bdtool.reports.tables import Table
 from bdtool.symbolic import Expr
@@ -70,7 +70,10 @@ class KernelCheck(NamedTuple):
                 for name, verdict in verdicts.items()
                 if not verdict.fits and not any(map(self.is_finding, verdict.breaches))
             ]
-        return found
+        message = "what this op touches is not checked"
+        return found + [
+            Diagnostic("remark", place.span, message, origin=place.origin) for place in self.kernel.suspects
+        ]
 
 
 def counts(checks: Sequence[KernelCheck]) -> dict[str, int]:
@@ -204,6 +207,7 @@ def kernel_table(check: KernelCheck) -> Table:
             words = "\n".join(word for _ in what.splitlines())
             rows.append([*(["", ""] if n else head), what, words, "\n".join(lines)])
     notes = _summary(check, show) if rows else ["no memory accesses"]
+    notes += [f"not checked: `{place.op}` on line {place.span.line} {SUSPECT}" for place in kernel.suspects]
     return Table(f"{kernel.name} ({kernel.span.source.name})", ("line", "access", "check", "verdict", ""), rows, notes)
 
 
@@ -218,6 +222,7 @@ def _comments(check: KernelCheck) -> Iterator[tuple[Span, list[str]]]:
         above.append((access.place.span, comment))
     yield check.kernel.span, _summary(check, show)
     yield from above
+    yield from ((place.span, [f"not checked: `{place.op}` {SUSPECT}"]) for place in check.kernel.suspects)
 
 
 def annotated_ir(source: Source, checks: Sequence[KernelCheck]) -> str:

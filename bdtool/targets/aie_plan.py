@@ -11,6 +11,7 @@ import numpy as np
 
 from bdtool.descriptor.model import Access, Descriptor, Kernel
 from bdtool.targets.aie import ADJACENT, WHOLE_WORDS, Aie, Transfer, breach
+from bdtool.targets.arrays import Ints
 from bdtool.targets.cover import TooMany, cover
 from bdtool.targets.nests import Engine, Unaligned
 from bdtool.targets.padding import Padding, padded_transfers, padding_of
@@ -39,20 +40,33 @@ def plan_transfers(
     """Raises `Refused` if the program's stream has no cover by `most` transfers, and `Unknown` if it is not known."""
     assert access.descriptor
     descriptor = access.descriptor.map(lambda expr: in_program(kernel, expr, pid))
-    boxes, unit = _in_whole_elements(boxes_of(kernel, descriptor), descriptor)
-    engine, notes = Engine(tile.limits, unit), [ATOMIC_NOTE] * (access.kind == "atomic")
-    transfers: list[Transfer] = []
-    if len(boxes.offsets):
-        notes += _check_span(boxes, unit, descriptor.buffer.name, tile, buffer_bytes)
-        transfers = _cover(boxes, engine, most)
+    unit, transfers, _, notes = _plan_boxes(access, boxes_of(kernel, descriptor), tile, most, buffer_bytes)
     padding = padding_of(kernel, descriptor, most) if access.kind == "read" else None
     if padding and tile.limits.max_padding and transfers:
         with contextlib.suppress(Unaligned, Unknown):
-            padded = list(islice(padded_transfers(kernel, descriptor, engine), len(transfers) + 1))
+            padded = list(islice(padded_transfers(kernel, descriptor, Engine(tile.limits, unit)), len(transfers) + 1))
             if len(padded) <= len(transfers) and None not in padded:
-                transfers, padding = list(filter(None, padded)), Padding(padding.value)
+                transfers, padding = tuple(filter(None, padded)), Padding(padding.value)
     assert not any(breach(transfer, tile.limits, unit) for transfer in transfers)
-    return AiePlan(unit, tuple(transfers), padding, tuple(notes))
+    return AiePlan(unit, transfers, padding, notes)
+
+
+def plan_stream(access: Access, offsets: Ints, tile: Aie, most: int, buffer_bytes: int | None) -> AiePlan:
+    """The transfers for a list of byte offsets that stands in for the descriptor's own."""
+    assert access.descriptor
+    unit = int(np.gcd.reduce(offsets, initial=access.descriptor.element.bytes))
+    access = access._replace(descriptor=access.descriptor._replace(unit=unit))
+    return _plan_boxes(access, Boxes(offsets // unit, (), ()), tile, most, buffer_bytes)
+
+
+def _plan_boxes(access: Access, boxes: Boxes, tile: Aie, most: int, buffer_bytes: int | None) -> AiePlan:
+    assert access.descriptor
+    boxes, unit = _in_whole_elements(boxes, access.descriptor)
+    notes = [ATOMIC_NOTE] * (access.kind == "atomic")
+    if not len(boxes.offsets):
+        return AiePlan(unit, (), None, tuple(notes))
+    notes += _check_span(boxes, unit, access.descriptor.buffer.name, tile, buffer_bytes)
+    return AiePlan(unit, tuple(_cover(boxes, Engine(tile.limits, unit), most)), None, tuple(notes))
 
 
 def _in_whole_elements(boxes: Boxes, descriptor: Descriptor) -> tuple[Boxes, int]:

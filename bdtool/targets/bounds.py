@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Mapping, Sequence
 
 from bdtool.descriptor.model import Access, Descriptor, Dim, Kernel, Loop, NarrowValue
 from bdtool.ir.wording import VERBS
-from bdtool.symbolic import Expr, TooLarge, all_of, any_of, at_least, atoms, less
+from bdtool.symbolic import Expr, Symbol, TooLarge, all_of, any_of, at_least, atoms, less
 from bdtool.targets.bounds_model import Obligation, Witness
-from bdtool.targets.search import Outcome, Point, Unknown, find_point, value_at
+from bdtool.targets.search import Outcome, Point, Unknown, contents, find_point, value_at
 
-__all__ = ["Obligation", "Witness", "active", "buffer_bytes", "check_launch", "ranges", "witness_at"]
+__all__ = ["Obligation", "Witness", "active", "buffer_bytes", "check_launch", "program_at", "ranges", "trip_at"]
 
 
 def check_launch(kernel: Kernel, watched: Kernel, sizes: Mapping[int, int] | None = None) -> list[Obligation]:
@@ -28,7 +27,10 @@ def check_launch(kernel: Kernel, watched: Kernel, sizes: Mapping[int, int] | Non
         bounds = Obligation("bounds", "undecided", position, access.place, access.kind, buffer, reason)
         overflow = _check_overflow(bounds._replace(rule="overflow"), access, watched)
         if access.descriptor:
-            bounds = _given(overflow, _check_bounds(bounds, access.descriptor, kernel, sizes or {}))
+            bounds = _check_bounds(bounds, access.descriptor, kernel, sizes or {})
+            if doubt := _changing_indices(kernel, access.descriptor):
+                bounds, overflow = (_undecided(o, doubt) if o.status == "proved" else o for o in (bounds, overflow))
+            bounds = _given(overflow, bounds)
         obligations += (bounds, overflow)
     return obligations
 
@@ -54,26 +56,29 @@ def buffer_bytes(kernel: Kernel, position: int, sizes: Mapping[int, int]) -> int
     return given.bytes if given else None
 
 
-def witness_at(kernel: Kernel, descriptor: Descriptor, point: Point) -> Witness:
+def _witness_at(kernel: Kernel, descriptor: Descriptor, point: Point) -> Witness:
     """A point of `ranges(descriptor)` in the kernel's own terms."""
-
-    def along(dims: Sequence[Dim]) -> int:
-        """The index on one axis, which may have become several dims."""
-        index = 0
-        for dim in dims:
-            index = index * value_at(kernel, dim.wrap, point) + point[dim.index]
-        return index
-
-    axes: dict[str, list[int]] = {"loop": [point[loop.index] for loop in descriptor.loops], "tile": []}
-    outermost_first = list(reversed(descriptor.dims))
-    outermost_first.sort(key=lambda dim: dim.axis if dim.origin == "tile" else -1)
-    for (origin, _), dims in groupby(outermost_first, lambda dim: (dim.origin, dim.axis)):
-        axes[origin].append(along(list(dims)))
+    lane = _along_axes(kernel, (dim for dim in descriptor.dims if dim.origin == "tile"), point)
     address = _known(kernel, descriptor.address * descriptor.unit, point)
-    return Witness(_program(kernel, point), tuple(axes["loop"]), tuple(axes["tile"]), address)
+    return Witness(program_at(kernel, point), trip_at(kernel, descriptor, point), lane, address)
 
 
-def _program(kernel: Kernel, point: Point) -> tuple[int, ...]:
+def trip_at(kernel: Kernel, descriptor: Descriptor, point: Point) -> tuple[int, ...]:
+    """One count for each loop of the IR, outermost first."""
+    folded = _along_axes(kernel, (dim for dim in descriptor.dims if dim.origin == "loop"), point)
+    return (*(point[loop.index] for loop in descriptor.loops), *folded)
+
+
+def _along_axes(kernel: Kernel, dims: Iterable[Dim], point: Point) -> tuple[int, ...]:
+    """The index on each tile axis or loop, which may have become several of the `dims`. Those are innermost first."""
+    indices: dict[int, int] = {}
+    for dim in reversed(list(dims)):
+        outer = indices.get(dim.axis, 0)
+        indices[dim.axis] = (outer and outer * value_at(kernel, dim.wrap, point)) + point[dim.index]
+    return tuple(indices[axis] for axis in sorted(indices))
+
+
+def program_at(kernel: Kernel, point: Point) -> tuple[int, ...]:
     return tuple(value_at(kernel, pid, point) for pid in kernel.pids)
 
 
@@ -107,7 +112,7 @@ def _check_bounds(blank: Obligation, descriptor: Descriptor, kernel: Kernel, siz
     except TooLarge:
         return _undecided(blank, "its address or mask is too large to search")
     if outcome.status == "found":
-        witness = witness_at(kernel, descriptor, outcome.point)
+        witness = _witness_at(kernel, descriptor, outcome.point)
         return blank._replace(
             status="refuted", message=_out_of_bounds(blank, descriptor, kernel, witness, size), witness=witness
         )
@@ -115,16 +120,24 @@ def _check_bounds(blank: Obligation, descriptor: Descriptor, kernel: Kernel, siz
         return _undecided(blank, f"the size of `{name}` is not known", f"give --size {name}=ELEMENTS")
     if outcome.status == "undecided":
         return _undecided(blank, outcome.reason, outcome.hint)
-    if changing := _written_index_buffer(kernel, descriptor):
-        return _undecided(blank, f"it depends on the contents of `{changing}`, which another program may have changed")
     return blank._replace(status="proved", message=f"every active lane is inside `{name}`")
 
 
-def _written_index_buffer(kernel: Kernel, descriptor: Descriptor) -> str | None:
-    """A witness may use such a buffer's first values, since its program may run first. A proof may not."""
-    read = set(atoms(*descriptor.expressions()))
-    written = (access.descriptor.buffer for access in kernel.accesses if access.descriptor and access.kind != "read")
-    return next((buffer.name for buffer in written if buffer in read), None)
+def _changing_indices(kernel: Kernel, descriptor: Descriptor) -> str | None:
+    """Why the launch's values of an index buffer may be out of date.
+
+    A witness may still use them, since its program may run first. A proof may not.
+    """
+    read = [atom for atom in atoms(*descriptor.expressions()) if isinstance(atom, Symbol) and atom.role == "buffer"]
+    writes = [access for access in kernel.accesses if access.kind != "read"]
+    for buffer in (buffer for buffer in read if contents(kernel, buffer)):
+        places = [each.place for each in writes if each.descriptor is None or each.descriptor.buffer is buffer]
+        if place := next(iter((*places, *kernel.suspects)), None):
+            return (
+                f"it depends on the contents of `{buffer.name}`, which another program may have changed"
+                f" with `{place.op}` on line {place.span.line}"
+            )
+    return None
 
 
 def _out_of_bounds(
@@ -170,7 +183,7 @@ def _find_overflow(kernel: Kernel, narrow: NarrowValue) -> Outcome:
 def _overflow(blank: Obligation, kernel: Kernel, narrow: NarrowValue, point: Point) -> Obligation:
     trip, lane = (tuple(point[loop.index] for loop in loops) for loops in (narrow.loops, narrow.lanes))
     address, value = (_known(kernel, expr, point) for expr in (narrow.address, narrow.value))
-    witness = Witness(_program(kernel, point), trip, lane, address, value)
+    witness = Witness(program_at(kernel, point), trip, lane, address, value)
     return blank._replace(
         status="refuted",
         message=f"overflow: in {witness}, `{narrow.place.op}` gives {value}, which does not fit i{narrow.bits}",

@@ -30,7 +30,7 @@ def judge(access: Access, kernel: Kernel, target: str, assumptions: Iterable[Exp
     engine = target_named(target)
     if access.descriptor is None:
         return Verdict(unresolved=access.reason)
-    exam = Examination(Prover(kernel, assumptions))
+    exam = Examination(access.descriptor, Prover(kernel, assumptions))
     try:
         if isinstance(engine, Aie):
             from bdtool.targets import aie_rules  # it brings in numpy

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from bdtool.descriptor.model import Access, Kernel
 from bdtool.symbolic import Expr, TooLarge, all_of, any_of, atoms, equal, less
 from bdtool.targets.aie import Aie, granule
-from bdtool.targets.aie_plan import AiePlan, plan_transfers
+from bdtool.targets.aie_plan import AiePlan, plan_stream, plan_transfers
+from bdtool.targets.arrays import Ints
 from bdtool.targets.bounds import buffer_bytes
 from bdtool.targets.catalog import Target
 from bdtool.targets.issues import BoxPlan, plan_boxes
-from bdtool.targets.programs import lacking_data, representatives, shape_key, value_in
+from bdtool.targets.programs import lacking_data, on_largest_grid, representatives, shape_key, value_in
 from bdtool.targets.search import Unknown, find_point
 from bdtool.targets.verdict import Refused, Rule
 
 _ONE_PROGRAM = "give --pid X,Y,Z"
+_WIDEN = "widen an operand before that op; `bdtool check` gives a witness"
 
 
 class Family(NamedTuple):
@@ -52,7 +54,10 @@ class Emitted(NamedTuple):
 
 
 class Emitter(NamedTuple):
-    """`watched` is the kernel analysed for overflow. Without a `pid`, AIE transfers are functions of the program id."""
+    """`watched` is the kernel analysed for overflow. Without a `pid`, AIE transfers are functions of the program id.
+
+    `traced` gives the byte offsets that an access touches when the program runs, if the launch fixes them.
+    """
 
     kernel: Kernel
     watched: Kernel
@@ -60,13 +65,13 @@ class Emitter(NamedTuple):
     pid: Sequence[int] | None
     sizes: Mapping[int, int]
     most: int
+    traced: Callable[[Access], Ints | None]
 
     def emit(self, access: Access, phase: int) -> Emitted:
         if access.descriptor is None:
             return Emitted(access, phase, refusal=Rule("unresolved", f"it is unresolved: {access.reason}", ""))
         size = buffer_bytes(self.kernel, access.descriptor.buffer.rank, self.sizes)
         try:
-            self._check_overflow(access)
             emitted = Emitted(access, phase, self._plan(access, size))
             return emitted._replace(elements=None if size is None else size // emitted.plans[0].unit)
         except Refused as refused:
@@ -78,11 +83,25 @@ class Emitter(NamedTuple):
             return Emitted(access, phase, refusal=Rule("unresolved", "its expressions are too large", ""))
 
     def _plan(self, access: Access, size: int | None) -> AiePlan | BoxPlan | Family:
+        if overflow := self._overflow(access):
+            return self._wrapped(access, overflow, size)
         if not isinstance(self.target, Aie):
             return plan_boxes(access, self.kernel, self.target, self.pid or (0, 0, 0), self.most, size)
         if self.pid is None:
             return self._family(access, self.target, size)
         return plan_transfers(access, self.kernel, self.target, self.pid, self.most, size)
+
+    def _wrapped(self, access: Access, overflow: str, size: int | None) -> AiePlan:
+        """A descriptor holds only where nothing wraps, so the stream is taken from a run of the program."""
+        if not isinstance(self.target, Aie) or (offsets := self.traced(access)) is None:
+            raise Refused(Rule("overflow", overflow, _WIDEN))
+        try:
+            plan = plan_stream(access, offsets, self.target, self.most, size)
+        except Refused as refused:
+            raise Refused(
+                refused.rule._replace(text=f"{overflow}, and then {refused.rule.text}", advice=_WIDEN)
+            ) from None
+        return plan._replace(notes=(f"{overflow}, and the transfers follow the wrapped addresses", *plan.notes))
 
     def _family(self, access: Access, tile: Aie, size: int | None) -> Family:
         descriptor = access.descriptor
@@ -91,7 +110,7 @@ class Emitter(NamedTuple):
         key = shape_key(descriptor, math.lcm(granule(descriptor.unit), parts))
         if any(atom.op == "load" for atom in atoms(descriptor.base, *key)):
             raise Refused(Rule("program", "what a program touches is read from memory", _ONE_PROGRAM))
-        programs = representatives(self.kernel, key)
+        programs = representatives(self.kernel if self.kernel.bindings.grid else on_largest_grid(self.kernel), key)
         if programs is None:
             text = "more than its base depends on the program id"
             if self.kernel.bindings.grid:
@@ -102,7 +121,10 @@ class Emitter(NamedTuple):
             try:
                 plan = plan_transfers(access, self.kernel, tile, program, self.most, size)
             except Refused as refused:
-                raise Refused(refused.rule._replace(text=f"in program {program}, {refused.rule.text}")) from None
+                rule = refused.rule._replace(text=f"in program {program}, {refused.rule.text}")
+                if any(program) and not self.kernel.bindings.grid:
+                    rule = rule._replace(advice="if there is no such program, give --grid X,Y,Z")
+                raise Refused(rule) from None
             scale = plan.unit // descriptor.unit
             base = value_in(self.kernel, descriptor.base, program) // scale
             plans[values] = plan._replace(transfers=tuple(t._replace(offset=t.offset - base) for t in plan.transfers))
@@ -110,8 +132,7 @@ class Emitter(NamedTuple):
             raise Refused(Rule("program", "its elements are aligned in some programs only", _ONE_PROGRAM))
         return Family(descriptor.base // scale, key, plans)
 
-    def _check_overflow(self, access: Access) -> None:
-        """A descriptor holds only where nothing wraps."""
+    def _overflow(self, access: Access) -> str | None:
         here = [*map(equal, self.watched.pids, self.pid or ())]
         for narrow in self.watched.narrow_values:
             if narrow.access != access.place or narrow.value is None:
@@ -119,8 +140,8 @@ class Emitter(NamedTuple):
             half = 1 << (narrow.bits - 1)
             wraps = all_of([*here, narrow.matters, any_of([less(narrow.value, -half), less(half - 1, narrow.value)])])
             if find_point(self.watched, wraps, (*narrow.loops, *narrow.lanes)).status == "found":
-                text = f"`{narrow.place.op}` on line {narrow.place.span.line} overflows i{narrow.bits}"
-                raise Refused(Rule("overflow", text, "widen an operand before that op; `bdtool check` gives a witness"))
+                return f"`{narrow.place.op}` on line {narrow.place.span.line} overflows i{narrow.bits}"
+        return None
 
 
 def needs(access: Access, target: Target) -> Iterator[Expr]:

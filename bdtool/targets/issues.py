@@ -53,7 +53,7 @@ def plan_boxes(
 ) -> BoxPlan:
     """Raises `Refused` if the program breaks a rule, and `Unknown` if the launch does not fix its boxes."""
     assert access.descriptor
-    exam = Examination(Prover(kernel), Scope().within(*map(equal, kernel.pids, pid)))
+    exam = Examination(access.descriptor, Prover(kernel), Scope().within(*map(equal, kernel.pids, pid)))
     surface, verdict = target.examine(access, exam), exam.verdict()
     if surface is None or verdict.breaches:
         raise Refused(verdict.breaches[0].rule._replace(text=verdict.breaches[0].describe()))

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from itertools import product
 
 from bdtool.descriptor.model import Descriptor, Kernel
-from bdtool.symbolic import Expr, Symbol, all_of, any_of, atoms, equal, maximum, minimum, negate
+from bdtool.symbolic import Expr, Symbol, all_of, any_of, atoms, constant, equal, maximum, minimum, negate
 from bdtool.symbolic.expr import partition
+from bdtool.targets.bounds import program_at
 from bdtool.targets.search import Unknown, contents, find_point, value_at
 from bdtool.targets.verdict import Rule
 
@@ -17,6 +18,7 @@ Program = tuple[int, ...]
 _LISTED_PROGRAMS = 256  # up to here, evaluating each is quicker than searching
 _MAX_LISTED_SHAPES = 64
 _MAX_SEARCHED_SHAPES = 9
+_WORK_PER_SHAPE = 20_000
 
 
 def unbound(exprs: Iterable[Expr]) -> list[Symbol]:
@@ -69,6 +71,12 @@ def representatives(kernel: Kernel, key: Sequence[Expr]) -> dict[tuple[int, ...]
         return None
 
 
+def on_largest_grid(kernel: Kernel) -> Kernel:
+    """The kernel with each program that any launch can have."""
+    x, y, z = (size.hi for size in kernel.grid)
+    return kernel._replace(grid=tuple(map(constant, (x, y, z))), bindings=kernel.bindings._replace(grid=(x, y, z)))
+
+
 def value_in(kernel: Kernel, expr: Expr, program: Sequence[int]) -> int:
     ids = {pid: at for pid, at in zip(kernel.pids, program, strict=True) if isinstance(pid, Symbol)}
     return value_at(kernel, expr, ids)
@@ -84,11 +92,11 @@ def _listed(kernel: Kernel, key: Sequence[Expr], sizes: Sequence[int]) -> dict[t
 def _searched(kernel: Kernel, key: Sequence[Expr]) -> dict[tuple[int, ...], Program] | None:
     found: dict[tuple[int, ...], Program] = {}
     program: Program = (0, 0, 0)
-    while len(found) < _MAX_SEARCHED_SHAPES:
+    for _ in range(_MAX_SEARCHED_SHAPES):
         found[tuple(value_in(kernel, expr, program) for expr in key)] = program
         is_new = all_of(any_of(map(negate, map(equal, key, values))) for values in found)
-        outcome = find_point(kernel, is_new)
+        outcome = find_point(kernel, all_of([is_new, *kernel.assumptions]), work=_WORK_PER_SHAPE)
         if outcome.status != "found":
             return found if outcome.status == "none" else None
-        program = tuple(value_at(kernel, pid, outcome.point) for pid in kernel.pids)
+        program = program_at(kernel, outcome.point)
     return None

@@ -36,16 +36,17 @@ class Unknown(Exception):
     """A value that the launch does not give. The arguments are a reason and a hint, as in `Outcome`."""
 
 
-def find_point(kernel: Kernel, condition: Expr, ranges: Sequence[Loop] = ()) -> Outcome:
+def find_point(kernel: Kernel, condition: Expr, ranges: Sequence[Loop] = (), work: int | None = None) -> Outcome:
     """Searches every program of the kernel's grid, and every value of each index of `ranges` below its `trips`.
 
     `none` holds for all values of what the launch leaves unbound. A point that is `found` has been evaluated, depends
-    on nothing unbound, and has a value for each index and each program id that is a symbol.
+    on nothing unbound, and has a value for each index and each program id that is a symbol. `work` replaces
+    `MAX_WORK` for a caller that has another way to its answer.
     """
     if condition is FALSE:
         return Outcome("none")
     try:
-        outcome = _Search(kernel, condition, ranges).run()
+        outcome = _Search(kernel, condition, ranges).run(work or MAX_WORK)
         return Outcome("none") if outcome.status == "undecided" and _contradicts_itself(condition) else outcome
     except TooLarge:
         return Outcome("undecided", reason="the condition is too large to search")
@@ -123,9 +124,9 @@ class _Search:
         mentioned = set(atoms(self._condition, *facts))
         return facts + [size - 1 - pid for pid, size in self._programs.items() if pid in mentioned]
 
-    def run(self) -> Outcome:
+    def run(self, work: int) -> Outcome:
         boxes = [self._problem.whole_box()]
-        for _ in range(max(8, (_MAX_WORK_UNBOUND if self._unknowns else MAX_WORK) // len(self._problem.nodes))):
+        for _ in range(max(8, (_MAX_WORK_UNBOUND if self._unknowns else work) // len(self._problem.nodes))):
             try:
                 result = self._examine(boxes.pop())
             except Infeasible:

@@ -6,7 +6,9 @@ import contextlib
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from bdtool.descriptor.model import Descriptor
 from bdtool.symbolic import Expr, all_of, at_least, constant, format_expr
+from bdtool.targets.bounds import program_at, trip_at
 from bdtool.targets.bounds_model import Witness
 from bdtool.targets.conditions import EVERYWHERE, Proof, Prover, Scope
 from bdtool.targets.search import Unknown, value_at
@@ -108,12 +110,13 @@ class Verdict(NamedTuple):
 class Examination:
     """Applies rules to one access. Each condition that it sets is taken as given for the rules after it."""
 
-    def __init__(self, prover: Prover, scope: Scope = EVERYWHERE) -> None:
+    def __init__(self, descriptor: Descriptor, prover: Prover, scope: Scope = EVERYWHERE) -> None:
         self.prover = prover
         self.scope = scope
         self.breaches: list[Breach] = []
         self.split: str | None = None
         self.notes: list[str] = []
+        self._descriptor = descriptor
         self._first_prover = prover
         self._conditions: list[Expr] = []
         self._assumes: list[Expr] = []
@@ -150,9 +153,8 @@ class Examination:
             return Breach(rule, subject, proof.status == "fails", reached=proof.reached)
         with contextlib.suppress(Unknown):
             subject = subject and constant(value_at(kernel, subject, point))
-        program = tuple(value_at(kernel, pid, point) for pid in kernel.pids)
-        trips = tuple(point[loop.index] for loop in self.scope.ranges if loop.index.role != "lane")
-        return Breach(rule, subject, True, Witness(program, trips, ()))
+        trip = trip_at(kernel, self._descriptor, point) if self.scope.ranges else ()
+        return Breach(rule, subject, True, Witness(program_at(kernel, point), trip, ()))
 
     def verdict(self) -> Verdict:
         conditions = self._first_prover.multiples.simplest(self._conditions)

@@ -2,6 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import bdtool
 from bdtool.interpreter.memory import Memory, address_of
 from bdtool.interpreter.seeding import Seeds
 from bdtool.ir.types import parse_type
@@ -40,3 +41,21 @@ def test_buffers_and_seeds_differ():
         for seed, buffer in ((0, 0), (0, 1), (1, 0))
     ]
     assert abs(np.corrcoef(data) - np.eye(3)).max() < 0.15
+
+
+def test_views_keep_their_place_through_hints_scopes_and_metadata():
+    text = """func.func @k(%a: memref<4x8xf32>) {
+      %z = arith.constant 0.0 : f32
+      %same = memref.assume_alignment %a, 64 : memref<4x8xf32>
+      %part = memref.subview %same[1, 2] [3, 4] [1, 1] : memref<4x8xf32> to memref<3x4xf32, strided<[8, 1], offset: 10>>
+      %b, %o, %s:2, %t:2 = memref.extract_strided_metadata %part
+        : memref<3x4xf32, strided<[8, 1], offset: 10>> -> memref<f32>, index, index, index, index, index
+      %v = memref.reinterpret_cast %b to offset: [%o], sizes: [%s#0], strides: [%t#0]
+        : memref<f32> to memref<?xf32, strided<[?], offset: ?>>
+      memref.alloca_scope {
+        linalg.fill ins(%z : f32) outs(%v : memref<?xf32, strided<[?], offset: ?>>)
+      }
+      return
+    }"""
+    (access,) = bdtool.trace(text, grid=1).accesses
+    assert access.offsets.tolist() == [40, 72, 104]

@@ -48,7 +48,7 @@ def compare(ir, launch, pid, target, sites=()):
         width = entry["unit"] or max((a.element.bytes for a in candidates), default=4)
         greedy = None if (wanted % width).any() else greedy_count(wanted // width, target, width, GREEDY_LIMIT)
         if entry["verdict"] == "illegal":
-            if greedy is not None and greedy <= 16 and entry["rule"] != "overflow":
+            if greedy is not None and greedy <= 16:
                 faults.append(f"{name}: refused, though {greedy} transfers do: {entry['reason']}")
             continue
         stream, transfers = replay_all(entry["transfers"]) * width, entry["transfers"]

@@ -108,6 +108,22 @@ def test_iron_functions_give_each_program_its_transfers(sample):
             assert np.array_equal(replay_all(lists[line]), stream)
 
 
+def test_iron_functions_need_no_grid():
+    every = bdtool.emit(SAMPLES / "vector_add.ttir", target="aie2-shim", args={"n": 1000}, pid=None)
+    read = run_python(every.to_iron())[18]
+    assert np.array_equal(np.concatenate([replay_all(read(pid)) for pid in range(6)]), np.arange(1000))
+
+
+def test_the_search_for_shapes_ends_where_a_swizzle_divides_by_zero():
+    args = {"M": 300, "N": 200, "K": 128, "a_m": 128, "b_k": 200, "c_m": 200}
+    every = bdtool.emit(SAMPLES / "matmul.ttir", target="aie2-shim", args=args, pid=None)
+    functions = run_python(every.to_iron())
+    assert len(functions) + len(every.refusals) == 3
+    for pid in (0, 9, 38, 39):
+        wanted = streams(bdtool.emit(SAMPLES / "matmul.ttir", target="aie2-shim", args=args, pid=pid))
+        assert all(np.array_equal(replay_all(functions[line](pid)), wanted[line]) for line in functions)
+
+
 def test_iron_writes_a_long_repeat_as_iterations():
     args = {"rows": 64, "cols": 64, "pitch": 64, "shift": 0, "trips": 200}
     emission = bdtool.emit(window_kernel(), target="aie2-shim", args=args)

@@ -10,6 +10,7 @@ from bdtool.symbolic import evaluate, maximum, minimum, symbol, where
 from bdtool.targets.conditions import Prover
 from tests.support import SAMPLES
 from tests.targets.kernels import kernel_of, strided, window_kernel
+from tests.targets.replaying import compare
 
 ALIGNED = {"rows": 64, "cols": 64, "pitch": 64, "shift": 16, "trips": 3}
 
@@ -36,6 +37,7 @@ def outcome(target, text, grid=2, assume=(), **args):
         ({"x": "%shift"}, {"shift": -4}, None, False),
         ({"op": "descriptor_store", "x": "%shift"}, {"shift": -4}, "negative-store", True),
         ({"op": "descriptor_store", "y": "%by_trip"}, {"shift": -1}, "negative-store", True),
+        ({"op": "descriptor_store", "y": "%shift"}, {"shift": -8}, "negative-store", True),  # wholly outside
         ({"op": "descriptor_store", "x": "%by_trip"}, {"cols": 42}, "ragged-store", True),
         ({"op": "descriptor_store", "x": "%by_trip"}, {"cols": 50}, None, False),  # no tile reaches the edge
         ({"op": "descriptor_store", "x": "%by_trip"}, {"cols": 44}, None, False),
@@ -58,6 +60,26 @@ def test_tma(kernel, changes, rule, is_finding):
 def test_a_later_trip_is_the_witness():
     verdict, _ = outcome("tma", window_kernel(x="%by_trip"), **ALIGNED | {"shift": 6, "trips": 2})
     assert (verdict.breaches[0].witness.trip, verdict.breaches[0].subject.value) == ((1,), 6)
+
+
+def test_a_loop_that_folds_as_two_dims_has_one_trip():
+    text = window_kernel(x="%column", y="%row").replace(
+        "%w =",
+        """%four = arith.constant 4 : i32
+        %across = arith.remsi %i, %four : i32
+        %column = arith.muli %across, %shift : i32
+        %row = arith.divsi %i, %four : i32
+        %w =""",
+    )
+    args = ALIGNED | {"trips": 8, "shift": 4}
+    (kernel,) = bdtool.check(text, args=args, grid=1, sizes={"p": 8 * 64 + 27}).kernels
+    assert [dim.origin for dim in kernel.kernel.accesses[0].descriptor.dims].count("loop") == 2
+    assert kernel.obligations[0].witness.trip == (7,)
+    verdict, _ = outcome("tma", text, **args | {"shift": 2})
+    assert verdict.breaches[0].witness.trip in [(1,), (3,), (5,), (7,)]
+    for target in ("aie2-shim", "tma", "xe2d"):
+        counts, faults = compare(text, {"grid": [1], "args": [{"buffer": {}}, *args.values()]}, 0, target)
+        assert not faults and counts["legal"] + counts["split"] == 1
 
 
 def test_a_breach_that_no_program_may_reach_is_no_finding():
