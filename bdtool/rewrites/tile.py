@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from bdtool.rewrites.tile_emit import emit
 from bdtool.rewrites.tile_padding import Padding
 from bdtool.rewrites.tile_plan import Plan, Planner, narrowing_plan
 from bdtool.rewrites.tile_roll import can_roll, roll
+from bdtool.rewrites.tile_signs import signs_relied_on
 from bdtool.rewrites.tile_splits import DIVISIONS, is_split, lanes_in
 from bdtool.symbolic import Expr, TooLarge, all_of, constant, equal, substitute
 
@@ -58,6 +60,7 @@ class FunctionTiler:
         self._seen: set[int] = set()
         self._caveats: list[Diagnostic] = []
         self._is_specialized = self._has_reduction = False
+        self._not_negative: list[Parameter] = []
         self.tiled: list[Tiled] = []
         self._refusals: dict[int, Untileable] = {}
         self._fallback: set[Op] = set()
@@ -86,6 +89,8 @@ class FunctionTiler:
             yield remark(refusal.op, f"kept an index flat: {refusal.why}", refusal.hint)
         if self._is_specialized:
             yield from bound_values_remark(self._function, self._parameters, self._bindings)
+        if signs := [f"{p.name} >= 0" for p in self._parameters if p in self._not_negative]:
+            yield remark(self._function.op, f"the new `{self._function.name}` is valid only if {' and '.join(signs)}")
         yield from self._caveats
 
     def not_worth_raising(self) -> set[Op]:
@@ -93,8 +98,8 @@ class FunctionTiler:
         stores = (op for op in self._function.op.walk() if op.kind == "tt.store")
         return self._fallback | {op for op in stores if math.prod(op.operands[1].type.shape) == 1}
 
-    def _analyze(self, bindings: Bindings | None = None) -> Analysis:
-        return analyze_function(self._function, self._parameters, bindings or Bindings())
+    def _analyze(self, bindings: Bindings | None = None, *, assume: bool = True) -> Analysis:
+        return analyze_function(self._function, self._parameters, bindings or Bindings(), assume=assume)
 
     def _splits(self, analysis: Analysis) -> Iterator[_Split]:
         for op in self._function.op.walk():
@@ -118,16 +123,27 @@ class FunctionTiler:
         return self._carry_out(plan, dead)
 
     def _best_plan(self, analysis: Analysis, split: _Split) -> Plan:
-        """Bound values are relied on only where nothing else will do."""
+        """Bound values and the signs of arguments are relied on only where nothing else will do."""
         axis = self._follow(split)
         self._seen.update(op.start for op, at in self._splits(analysis) if axis.values.get(op.result) == at)
         try:
-            return self._plan(analysis, axis, split.op)
+            return self._for_any_sign(analysis, Bindings(), axis, split.op)
         except Untileable:
             if not (self._bindings.scalars or self._bindings.grid):
                 raise
-        plan = self._plan(self._analyze(self._bindings), axis, split.op)
+        plan = self._for_any_sign(self._analyze(self._bindings), self._bindings, axis, split.op)
         self._is_specialized = True
+        return plan
+
+    def _for_any_sign(self, analysis: Analysis, bindings: Bindings, axis: FlatAxis, split: Op) -> Plan:
+        """`analysis` takes the arguments that are not in `bindings` not to be negative."""
+        plan = self._plan(analysis, axis, split)
+        with contextlib.suppress(Untileable):
+            exact = self._plan(self._analyze(bindings, assume=False), axis, split)
+            if exact.linear.keys() == plan.linear.keys() and not exact.indexing.given:
+                return exact
+        unbound = [p for p in self._parameters if p.value.index not in bindings.scalars]
+        self._not_negative += signs_relied_on(plan.indexing, unbound, self._bindings)
         return plan
 
     def _plan(self, analysis: Analysis, axis: FlatAxis, split: Op, *, whole_rows: bool = False) -> Plan:

@@ -16,7 +16,7 @@ from bdtool.rewrites.editor import blocks_of, function_of
 from bdtool.rewrites.placement import is_pure
 from bdtool.rewrites.tile_axes import Untileable
 from bdtool.rewrites.tile_combiners import SOFTMAX_UPDATE, Combiner, known_combiner, softmax_total
-from bdtool.rewrites.tile_padding import Padding
+from bdtool.rewrites.tile_padding import Padding, not_identity
 from bdtool.rewrites.tile_patterns import Match, Pattern, matches, unstretched, view
 from bdtool.rewrites.tile_splits import FLAT, Digit, Indexing, in_digits, lanes_in
 from bdtool.symbolic import ZERO, Expr, Symbol, conjuncts, constant, is_non_negative, linear_in
@@ -112,6 +112,9 @@ class Dealing:
         combiner, softmax = known_combiner(op), softmax_total(op)
         if not combiner.steps:
             raise Untileable(op, "which element this reduction picks beside a NaN depends on their order")
+        if sweep := self._indexing.sweep_of(op):
+            self._check_running_total(op, sweep, combiner)
+            return
         accumulators = [_accumulator(value, combiner) for value in op.operands]
         if softmax:
             *accumulators, largest = softmax
@@ -136,6 +139,20 @@ class Dealing:
                         self.exposed.update(dict.fromkeys(accumulators))
                     return
         raise Untileable(loop, f"this loop does not accumulate by the combiner of the reduction on line {op.line}")
+
+    def _check_running_total(self, op: Op, loop: Op, combiner: Combiner) -> None:
+        """As in `total += tl.sum(x)`. What each trip adds depends on the dealing, but the last total does not."""
+        if any(self._is_dealt(value, op) for value in op.operands):
+            raise Untileable(op, "this reduces something other than the elements of one trip")
+        if not self._padding.is_identity(op.operands, combiner):
+            raise not_identity(op)
+        self._dealt.update(op.results)
+        parts = for_parts(loop)
+        for old, new, total in zip(parts.carried, yielded(parts.body), loop.results, strict=True):
+            if len(op.results) == 1 and total.type == op.result.type:
+                known = {"a0": old, "b0": op.result}
+                if any(any(matches(step, [new], known)) for step in combiner.steps):
+                    self._dealt.discard(total)
 
     def _unmasked(self, old: Sequence[Value], new: Sequence[Value]) -> Iterator[tuple[list[Value], Sequence[Value]]]:
         """The new values, then those inside each `where(mask, new, old)` around them, with the masks so far."""

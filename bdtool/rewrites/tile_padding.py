@@ -64,6 +64,12 @@ class Padding:
                 return number
             case "extui", [int(number)]:
                 return number % (1 << source)
+            case "mulf", [left, right] if _scaled(right, left) is not None:
+                return _scaled(right, left)
+            case "mulf" | "divf", [left, right] if _scaled(left, right) is not None:
+                return _scaled(left, right)
+            case "exp" | "exp2", [number] if number == -math.inf:
+                return 0
             case "truncf", [float(number)] if number == 0 or (math.isinf(number) and bits >= 16):
                 return number
         if numbers and all(number == 0 for number in numbers) and name in _ZERO_FROM_ZEROS:
@@ -83,6 +89,13 @@ class Padding:
         return tuple(map(self.of, element)) == combiner.identity
 
 
+def _scaled(number: Number | None, scale: Number | None) -> Number | None:
+    """Zero and infinity, which a product or quotient does not round."""
+    if number is None or scale is None or not (number == 0 or math.isinf(number)):
+        return None
+    return number * scale if 0 < abs(scale) < math.inf else None
+
+
 def acts_on_lanes(op: Op) -> bool:
     return op.kind in ACCESSES or op.kind == "tt.assert"
 
@@ -91,14 +104,18 @@ def not_idle(op: Op) -> Untileable:
     return Untileable(op, f"this `{op.name}` is not masked in the lanes past the end of the view")
 
 
+def not_identity(op: Op) -> Untileable:
+    why = "the lanes past the end of the view may not hold this reduction's identity"
+    return Untileable(op, why, "select the identity there, as `tl.where(mask, x, 0)` does for a sum")
+
+
 def check_padded(indexing: Indexing, digits: Sequence[Digit], padding: Padding) -> None:
     """For a view that lies in one tile, which has lanes to spare before and after the rewrite."""
     for op in indexing.axis.ops:
         if acts_on_lanes(op) and not padding.is_idle(op):
             raise not_idle(op)
         if indexing.axis.is_reduced_by(op) and not _ignores_padding(op, indexing, digits, padding):
-            why = "the lanes past the end of the view may not hold this reduction's identity"
-            raise Untileable(op, why, "select the identity there, as `tl.where(mask, x, 0)` does for a sum")
+            raise not_identity(op)
 
 
 def _ignores_padding(op: Op, indexing: Indexing, digits: Sequence[Digit], padding: Padding) -> bool:
