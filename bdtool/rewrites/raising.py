@@ -11,6 +11,7 @@ from bdtool.descriptor.launch import Bindings
 from bdtool.dialects.func import Function, Parameter
 from bdtool.dialects.spelling import Release
 from bdtool.dialects.syntax import UNREAD
+from bdtool.dialects.tt import MEMORY_KINDS
 from bdtool.ir.diagnostics import Diagnostic
 from bdtool.ir.nodes import Op
 from bdtool.ir.types import UNKNOWN
@@ -89,6 +90,9 @@ class FunctionRaiser:
 
     def _remarks(self) -> Iterator[Diagnostic]:
         function, parameters, bindings, *_ = self._subject
+        for op in function.op.walk():
+            if MEMORY_KINDS.get(op.kind) == "atomic" and op.operands[0].type.kind == "tensor":
+                yield remark(op, f"kept this `{op.name}`: only loads and stores are raised")
         for op, refusal in self.refusals.items():
             yield remark(op, f"kept this `{op.name}`: {refusal.why}", refusal.hint)
         if any(plan.is_specialized for plan in self.plans):

@@ -372,3 +372,17 @@ def test_old_and_generic_spellings_are_kept(corpus):
         assert result.rewritten and spelled in result.text
     old = bdtool.raise_(corpus / "versions/2.1.0/matmul.ttir", to="descriptor")
     assert not old.rewritten and "before 3.3" in messages(old)
+
+
+def test_an_atomic_stays_with_a_remark():
+    text = """tt.func public @k(%p: !tt.ptr<i32>) {
+  %lane = tt.make_range {end = 8 : i32, start = 0 : i32} : tensor<8xi32>
+  %ps = tt.splat %p : !tt.ptr<i32> -> tensor<8x!tt.ptr<i32>>
+  %ptrs = tt.addptr %ps, %lane : tensor<8x!tt.ptr<i32>>, tensor<8xi32>
+  %old = tt.atomic_rmw add, relaxed, gpu, %ptrs, %lane : (tensor<8x!tt.ptr<i32>>, tensor<8xi32>) -> tensor<8xi32>
+  tt.return
+}
+"""
+    result = bdtool.raise_(text)
+    assert result.text == text
+    assert [each.message for each in result.remarks] == ["kept this `tt.atomic_rmw`: only loads and stores are raised"]
