@@ -154,3 +154,10 @@ def test_every_release_lowers_to_the_same_ops(corpus):
     counts = {index_ops_in_loops(api.lower(path).text) for path in paths if has_windows(path.read_text())}
     assert len(paths) > 8 and len(counts) == 1
     assert "needs Triton IR" in bdtool("lower", corpus / "versions/3.6.0/matmul.ttgir", status=2).stderr
+
+
+def test_an_assumption_may_be_about_one_kernel_of_several():
+    text = (SAMPLES / "matmul_descriptor.ttir").read_text()
+    both = f"{text}// -----\n{text.replace('a_m', 'pitch')}"
+    kept = [api.lower(each, keep="tma", assume=["a_m % 8 == 0"]).kept for each in (text, both)]
+    assert kept == [1, 1]
