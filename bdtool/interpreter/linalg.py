@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from bdtool.dialects.linalg import Generic, generic_parts, inputs_and_outputs
+from bdtool.dialects.linalg import ELEMENTWISE, Generic, generic_parts, inputs_and_outputs
+from bdtool.interpreter.functions import FLOAT_FUNCTIONS, Function
 from bdtool.interpreter.limits import Refusal
 from bdtool.interpreter.machine import Machine, axis_indices, runs, spread
 from bdtool.interpreter.memrefs import View, read_view, write_view
@@ -23,6 +24,24 @@ _ASSOCIATIVE = frozenset(
     for names in ("addi muli andi ori xori minsi maxsi minui maxui", "addf mulf minimumf maximumf minnumf maxnumf")
     for name in names.split()
 )
+_OTHER_NAMES: dict[str, Function] = {
+    "max": np.maximum,
+    "min": np.minimum,
+    "powf": np.power,
+    "negf": np.negative,
+    "reciprocal": np.reciprocal,
+    "square": np.square,
+    "select": np.where,
+}
+_AS_MATRICES: dict[str, Function] = {
+    "linalg.matmul": lambda a, b: (a, b),
+    "linalg.batch_matmul": lambda a, b: (a, b),
+    "linalg.matmul_transpose_a": lambda a, b: (a.T, b),
+    "linalg.matmul_transpose_b": lambda a, b: (a, b.T),
+    "linalg.matvec": lambda a, b: (a, b[:, None]),
+    "linalg.vecmat": lambda a, b: (a[None], b),
+    "linalg.dot": lambda a, b: (a[None], b[:, None]),
+}
 
 
 def _shape(operand: Any) -> tuple[int, ...]:
@@ -62,13 +81,25 @@ def _transpose(machine: Machine, op: Op, source: Any, output: Any) -> list[Array
     return _deliver(machine, op, [read_view(machine, op, source).transpose(op.attributes["permutation"])], [output])
 
 
-@runs("linalg.matmul", "linalg.batch_matmul")
+@runs(*ELEMENTWISE)
+def _named_elementwise(machine: Machine, op: Op, *operands: Any) -> list[Array]:
+    name, scalar = op.kind.removeprefix("linalg."), op.operands[-1].type.element or op.operands[-1].type
+    if scalar.kind != "float" and name not in ("add", "sub", "mul", "max", "min", "select"):
+        raise Refusal("the interpreter takes it only on floats")
+    function = _OTHER_NAMES.get(name) or FLOAT_FUNCTIONS[name]
+    tile = function(*(read_view(machine, op, operand) for operand in operands[:-1]))
+    return _deliver(machine, op, [machine.computed(tile, scalar)], operands[-1:])
+
+
+@runs(*_AS_MATRICES)
 def _matmul(machine: Machine, op: Op, *operands: Any) -> list[Array]:
     if "indexing_maps" in op.attributes and not op.is_generic:
         raise Refusal("the interpreter takes it only without `indexing_maps`")
     a, b, accumulator = (read_view(machine, op, operand) for operand in operands)
     scalar = op.operands[2].type.element or op.operands[2].type
-    return _deliver(machine, op, [multiply_matrices(machine, a, b, accumulator, scalar)], operands[2:])
+    a, b = _AS_MATRICES[op.kind](a, b)
+    product = multiply_matrices(machine, a, b, accumulator.reshape(*a.shape[:-1], b.shape[-1]), scalar)
+    return _deliver(machine, op, [product.reshape(accumulator.shape)], operands[2:])
 
 
 @runs("ttx.cumsum")

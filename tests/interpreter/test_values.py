@@ -203,3 +203,24 @@ def test_gather_loops_whose_trips_depend_on_each_other_run_in_turn():
         "%one = arith.constant 1 : i32\n%w = arith.addi %v, %one : i32\n%with = tensor.insert %w",
     )
     assert Run(chained, launch_of(None, None, None, None)).after(3, 4).tolist() == [1, 2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes", "reference"),
+    [
+        ("sub", ("4x", "4x", "4x"), lambda a, b, c: a - b),
+        ("max", ("4x", "4x", "4x"), lambda a, b, c: np.maximum(a, b)),
+        ("dot", ("4x", "4x", ""), lambda a, b, c: a @ b + c),
+        ("matvec", ("2x4x", "4x", "2x"), lambda a, b, c: a @ b + c),
+        ("vecmat", ("4x", "4x2x", "2x"), lambda a, b, c: a @ b + c),
+        ("matmul_transpose_a", ("4x2x", "4x3x", "2x3x"), lambda a, b, c: a.T @ b + c),
+        ("matmul_transpose_b", ("2x4x", "3x4x", "2x3x"), lambda a, b, c: a @ b.T + c),
+    ],
+)
+def test_named_linalg_ops(name, shapes, reference):
+    a, b, c = (f"memref<{shape}f32>" for shape in shapes)
+    body = f"linalg.{name} ins(%a, %b : {a}, {b}) outs(%c : {c})"
+    run = Run(f"func.func @k(%a: {a}, %b: {b}, %c: {c}) {{\n{body}\nreturn\n}}", launch_of(None, None, None))
+    sizes = [[int(n) for n in shape.split("x")[:-1]] or [1] for shape in shapes]
+    expected = reference(*(run.before(k, *size) for k, size in enumerate(sizes)))
+    assert np.allclose(run.after(2, *sizes[2]), expected, atol=1e-5)
