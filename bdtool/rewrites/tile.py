@@ -24,6 +24,7 @@ from bdtool.rewrites.tile_plan import Plan, Planner, narrowing_plan
 from bdtool.rewrites.tile_roll import can_roll, roll
 from bdtool.rewrites.tile_signs import signs_relied_on
 from bdtool.rewrites.tile_splits import DIVISIONS, is_split, lanes_in
+from bdtool.rewrites.tile_trips import count_elements
 from bdtool.symbolic import Expr, TooLarge, all_of, constant, equal, substitute
 
 _MOST_LANES_IN_TURN = 8
@@ -112,7 +113,7 @@ class FunctionTiler:
         return follow_axis(self._editor, split.op.result, split.position)
 
     def _tile(self, analysis: Analysis, split: _Split, dead: DeadCode) -> Analysis:
-        plan = self._best_plan(analysis, split)
+        plan = self._plan_by_elements(analysis, split, dead)
         lanes = plan.indexing.axis.size
         if plan.indexing.sweeps and plan.indexing.given:
             plan = self._with_arguments_as_guessed(plan, split)
@@ -121,6 +122,21 @@ class FunctionTiler:
         tile_control.add_barriers(self._editor, plan.indexing)
         self.tiled.append(Tiled(lanes, plan.block))
         return self._carry_out(plan, dead)
+
+    def _plan_by_elements(self, analysis: Analysis, split: _Split, dead: DeadCode) -> Plan:
+        """If need be, loops that count tiles count elements. They are put back if that does not help."""
+        try:
+            return self._best_plan(analysis, split)
+        except Untileable:
+            if not (before := count_elements(self._editor, analysis, self._follow(split))):
+                raise
+        try:
+            return self._best_plan(self._analyze(), split)
+        except Untileable:
+            for op, operands in before.items():
+                self._editor.set_operands(op, operands)
+            dead.remove()
+            raise
 
     def _best_plan(self, analysis: Analysis, split: _Split) -> Plan:
         """Bound values and the signs of arguments are relied on only where nothing else will do."""

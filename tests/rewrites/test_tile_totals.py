@@ -103,3 +103,25 @@ def test_an_index_that_starts_at_an_argument_needs_a_launch():
     for shift in (1, -1):
         result = bdtool.tile(text, launch=launch(shift=shift), verify=True)
         assert result.verified and result.rewritten == (shift > 0)
+
+
+def counting_tiles(trips, **changes):
+    """The loop is `for k in range(trips)`."""
+    bounds = f"%c1 = arith.constant 1 : i32\n  %trips = arith.constant {trips} : i32\n  %total"
+    text = kernel(**changes).replace("%total", bounds, 1)
+    text = text.replace("%offset = %c0 to %end step %step", "%k = %c0 to %trips step %c1")
+    return text.replace("    %shifted =", "    %offset = arith.muli %k, %step : i32\n    %shifted =")
+
+
+def test_a_loop_that_counts_tiles():
+    text = counting_tiles(5)
+    tiled = bdtool.tile(text).text
+    assert not has_tensor_division(tiled) and not has_pointer_load(tiled)
+    assert not difference(text, tiled, launch())
+    triton_module(tiled)
+
+
+@pytest.mark.parametrize("stays", [counting_tiles(4), counting_tiles(5, other="1.0")])
+def test_a_loop_that_counts_tiles_in_vain_is_left_as_it_was(stays):
+    result = bdtool.tile(f"{stays}// -----\n{kernel()}")
+    assert (result.rewritten, result.kept) == (1, 1) and result.text.startswith(stays)
