@@ -86,7 +86,7 @@ class Emitter(NamedTuple):
         if overflow := self._overflow(access):
             return self._wrapped(access, overflow, size)
         if not isinstance(self.target, Aie):
-            return plan_boxes(access, self.kernel, self.target, self.pid or (0, 0, 0), self.most, size)
+            return plan_boxes(access, on_largest_grid(self.kernel), self.target, self.pid or (0, 0, 0), self.most, size)
         if self.pid is None:
             return self._family(access, self.target, size)
         return plan_transfers(access, self.kernel, self.target, self.pid, self.most, size)
@@ -110,7 +110,7 @@ class Emitter(NamedTuple):
         key = shape_key(descriptor, math.lcm(granule(descriptor.unit), parts))
         if any(atom.op == "load" for atom in atoms(descriptor.base, *key)):
             raise Refused(Rule("program", "what a program touches is read from memory", _ONE_PROGRAM))
-        programs = representatives(self.kernel if self.kernel.bindings.grid else on_largest_grid(self.kernel), key)
+        programs = representatives(on_largest_grid(self.kernel), key)
         if programs is None:
             text = "more than its base depends on the program id"
             if self.kernel.bindings.grid:
@@ -134,12 +134,13 @@ class Emitter(NamedTuple):
 
     def _overflow(self, access: Access) -> str | None:
         here = [*map(equal, self.watched.pids, self.pid or ())]
+        watched = on_largest_grid(self.watched) if self.pid else self.watched
         for narrow in self.watched.narrow_values:
             if narrow.access != access.place or narrow.value is None:
                 continue
             half = 1 << (narrow.bits - 1)
             wraps = all_of([*here, narrow.matters, any_of([less(narrow.value, -half), less(half - 1, narrow.value)])])
-            if find_point(self.watched, wraps, (*narrow.loops, *narrow.lanes)).status == "found":
+            if find_point(watched, wraps, (*narrow.loops, *narrow.lanes)).status == "found":
                 return f"`{narrow.place.op}` on line {narrow.place.span.line} overflows i{narrow.bits}"
         return None
 

@@ -72,7 +72,7 @@ def representatives(kernel: Kernel, key: Sequence[Expr]) -> dict[tuple[int, ...]
 
 
 def on_largest_grid(kernel: Kernel) -> Kernel:
-    """The kernel with each program that any launch can have."""
+    """If no grid is given, the kernel with each program that any launch can have: a search needs to know them."""
     x, y, z = (size.hi for size in kernel.grid)
     return kernel._replace(grid=tuple(map(constant, (x, y, z))), bindings=kernel.bindings._replace(grid=(x, y, z)))
 

@@ -5,6 +5,7 @@ import pytest
 import bdtool
 from tests.targets.edges import Checked
 from tests.targets.hardware import replay_all
+from tests.targets.kernels import window_kernel
 from tests.targets.test_bounds import NARROW, SLOTS, statuses
 
 STORE_SLOT = "tt.store %slots, %pid : !tt.ptr<i32>"
@@ -31,6 +32,14 @@ def test_a_wrapped_access_may_still_be_refused(target, pid, rule):
     emission = bdtool.emit(NARROW, target=target, grid=8, pid=pid, args={"row0": 0, "pitch": 1 << 30, "rows": 8})
     (access,) = emission.accesses
     assert access.refusal.name == rule and "overflows i32" in access.refusal.text
+
+
+def test_a_program_is_examined_without_a_grid():
+    (access,) = bdtool.emit(NARROW, target="aie2-shim", pid=5, args={"row0": 0, "pitch": 1 << 30, "rows": 8}).accesses
+    assert access.refusal.name == "overflow"
+    args = {"rows": 64, "cols": 64, "pitch": 64, "shift": 2, "trips": 1}
+    (access,) = bdtool.emit(window_kernel(x="%by_program"), target="tma", pid=1, args=args).accesses
+    assert "but it is 2" in access.refusal.text
 
 
 def test_a_wrapped_index_comes_from_the_launch():
