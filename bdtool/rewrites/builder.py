@@ -89,14 +89,6 @@ class Builder:
         """The result of an op that has one."""
         return self._place(self.editor.new_op(kind, operands, [type_], texts or {}, self.origin, self.stem)).result
 
-    def clone(self, op: Op, operands: Sequence[Value], types: Sequence[Type]) -> Op:
-        """A copy of `op`, known to bdtool or not, with other operands and result types."""
-        twin = self.editor.copy(op, {})
-        twin.operands = list(operands)
-        for value, type_ in zip(twin.results, types, strict=True):
-            value.type = type_
-        return self._place(twin)
-
     def _place(self, op: Op) -> Op:
         if not is_pure(op) or len(op.results) != 1:
             return self._insert(op, self.at)

@@ -102,14 +102,14 @@ def test_a_branch_without_else_can_gain_a_result():
     triton_module(text)
 
 
-def test_clones_follow_their_new_types():
+def test_copied_reductions_follow_their_new_types():
     editor = opened((SAMPLES / "softmax.ttir").read_text())
-    reduce, exp = ops_of(editor, "tt.reduce")[1], ops_of(editor, "math.exp")[0]
+    reduce = ops_of(editor, "tt.reduce")[1]
     build = Builder(editor, reduce, "tile")
-    tile = build.reshape(exp.operands[0], (2, exp.result.type.shape[0] // 2))
-    rows = build.reduce(reduce, build.clone(exp, [tile], [tile.type]).results, 1)
+    tile = build.reshape(reduce.operands[0], (2, reduce.operands[0].type.shape[0] // 2))
+    rows = build.reduce(reduce, [tile], 1)
     editor.replace(reduce, build.reduce(reduce, rows.results, 0).results)
-    assert f": {tile.type} loc(" in print_file(editor)
+    assert f": ({tile.type}) -> " in print_file(editor)
     triton_module(print_file(editor))
 
 
