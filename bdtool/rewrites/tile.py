@@ -154,11 +154,13 @@ class FunctionTiler:
     def _for_any_sign(self, analysis: Analysis, bindings: Bindings, axis: FlatAxis, split: Op) -> Plan:
         """`analysis` takes the arguments that are not in `bindings` not to be negative."""
         plan = self._plan(analysis, axis, split)
+        unbound = [p for p in self._parameters if _has_sign(p) and p.value.index not in bindings.scalars]
+        if not any(self._editor.users(p.value) for p in unbound):
+            return plan
         with contextlib.suppress(Untileable):
             exact = self._plan(self._analyze(bindings, assume=False), axis, split)
             if exact.linear.keys() == plan.linear.keys() and not exact.indexing.given:
                 return exact
-        unbound = [p for p in self._parameters if p.value.index not in bindings.scalars]
         self._not_negative += signs_relied_on(plan.indexing, unbound, self._bindings)
         return plan
 
@@ -229,6 +231,10 @@ class FunctionTiler:
             axis = self._follow(split._replace(op=twins[split.op]))
             self.tiled.append(Tiled(axis.size, (1,)))
             self._carry_out(narrowing_plan(analysis, axis, 1, counter), dead)
+
+
+def _has_sign(parameter: Parameter) -> bool:
+    return parameter.value.type.kind == "integer" and parameter.value.type.bits > 1
 
 
 def _divides_lanes(op: Op) -> bool:

@@ -13,7 +13,7 @@ from bdtool.symbolic import ZERO, substitute
 
 
 def signs_relied_on(indexing: Indexing, parameters: Sequence[Parameter], bindings: Bindings) -> list[Parameter]:
-    """The arguments that lead to the axis's divisions, masks and loops.
+    """Those of the `parameters` that lead to the axis's divisions, masks and loops.
 
     An extent is seldom negative, so only a launch can object. A shift of the index may well be, so it must be bound.
     """
@@ -26,7 +26,7 @@ def signs_relied_on(indexing: Indexing, parameters: Sequence[Parameter], binding
             raise Untileable(op, why, "a launch may show that it is not")
     tests = [op for op in indexing.axis.ops if op.kind == "arith.cmpi"]
     sources = set(sources_of(value for op in (*divisions, *tests, *indexing.sweeps) for value in op.operands[:3]))
-    found = [p for p in parameters if p.value in sources and p.value.type.kind == "integer" and p.value.type.bits > 1]
+    found = [p for p in parameters if p.value in sources]
     for parameter in found:
         if bindings.scalars.get(parameter.value.index, 0) < 0:
             raise Untileable(divisions[0], f"`{parameter.name}` is negative in this launch")
