@@ -11,7 +11,7 @@ from bdtool.analysis.builder import Built, Unresolved, build
 from bdtool.analysis.facts import Fact, Real, Site
 from bdtool.analysis.memory import Memory
 from bdtool.analysis.memrefs import whole_view
-from bdtool.analysis.names import scalar_names
+from bdtool.analysis.names import as_in_descriptors, scalar_names
 from bdtool.analysis.overflow import narrow_values
 from bdtool.analysis.relevance import data_ops
 from bdtool.analysis.walker import Walker, place_of
@@ -19,7 +19,7 @@ from bdtool.descriptor.launch import Bindings, is_buffer
 from bdtool.descriptor.model import Access, Argument, Kernel, Window
 from bdtool.dialects.func import GRID_NAMES, PID_NAMES, Function, Parameter, unique_name
 from bdtool.ir.nodes import Op, Value
-from bdtool.symbolic import ONE, ZERO, Expr, Symbol, TooLarge, assuming, constant, symbol
+from bdtool.symbolic import ONE, ZERO, Expr, Symbol, TooLarge, constant, symbol
 from bdtool.symbolic.logic import as_condition
 
 _MAX_GRID = (1 << 31) - 1
@@ -82,7 +82,7 @@ def analyze_function(
         tuple(walker.pids),
         tuple(walker.grid),
         accesses=(),
-        assumptions=tuple(dict.fromkeys(map(assuming, walker.assumptions))),
+        assumptions=tuple(dict.fromkeys(map(as_in_descriptors, walker.assumptions))),
         names=scalar_names(walker.facts),
         suspects=tuple(map(place_of, walker.suspects)),
     )

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from bdtool.analysis.facts import Fact
 from bdtool.ir.locations import source_name
 from bdtool.ir.nodes import Op, Value
-from bdtool.symbolic import Expr, assuming
+from bdtool.symbolic import Expr, TooLarge, assuming
 
 
 def _name(value: Value) -> str | None:
@@ -18,6 +18,14 @@ def _name(value: Value) -> str | None:
         return None
     recorded = source_name(value.loc, value.owner.unit) if isinstance(value.owner, Op) else None
     return recorded if recorded and spelled.startswith(recorded) else re.sub(r"_\d+$", "", spelled)
+
+
+def as_in_descriptors(expr: Expr) -> Expr:
+    """The builder simplifies once more, and a name must stand for what is left."""
+    try:
+        return assuming(expr)
+    except TooLarge:
+        return expr
 
 
 def scalar_names(facts: Mapping[Value, Fact]) -> tuple[tuple[str, Expr], ...]:
@@ -31,7 +39,7 @@ def scalar_names(facts: Mapping[Value, Fact]) -> tuple[tuple[str, Expr], ...]:
         if named.get(operand) == name
     }
     return tuple(
-        (name, assuming(fact))
+        (name, as_in_descriptors(fact))
         for value, name in named.items()
         if name and value not in intermediate and value.type.kind == "integer" and value.type.bits > 1
         if isinstance(value.owner, Op) and value.owner.kind.startswith(("arith.", "tt.", "scf.", "func."))
