@@ -36,6 +36,8 @@ def bracket_end(text: str, opener: int) -> int:
         token = match[0]
         if token in _CLOSERS:
             expected.append(_CLOSERS[token])
+        elif not expected:
+            break
         elif token == expected[-1]:  # any other `>` is a comparison, as in (d0 >= 0)
             expected.pop()
             if not expected:

@@ -22,6 +22,7 @@ from bdtool.symbolic.expr import (
 from bdtool.symbolic.proving import Facts, is_non_negative
 
 MAX_CONDITIONS = 100  # terms of one `and` or `or`
+_MAX_COMPARED = 8  # operands of a `min` or `max` that are compared pair by pair
 CONDITIONS = frozenset(("ge", "eq", "ne", "and", "or"))
 
 
@@ -216,7 +217,9 @@ def _extreme(op: str, operands: Iterable[Expr | int], facts: Facts) -> Expr:
     sign, pick = (1, max) if op == "max" else (-1, min)
     flat = (part for e in map(as_expr, operands) for part in (e.args if e.op == op else (e,)))
     kept = list(in_key_order(dict.fromkeys(flat)))
-    for operand in list(kept):
+    numbers = [operand.value for operand in kept if operand.value is not None]
+    kept = [operand for operand in kept if operand.value is None or operand.value == pick(numbers)]
+    for operand in list(kept) if len(kept) <= _MAX_COMPARED else ():
         if any(other is not operand and is_non_negative((other - operand) * sign, facts) for other in kept):
             kept.remove(operand)
     if len(kept) == 1:

@@ -51,6 +51,7 @@ def test_strict_fails_only_on_an_unresolved_access():
         (b"tt.func @f(%a: i32) {\n %b = arith.addi %a, %c : i32\n}", [], "<stdin>:2:22: error: `%c` is not defined"),
         (b"tt.func @f(%a: i32) {\n %b = arith.addi %a %a i32 garbage\n}", [], "2:2: error: cannot read this"),
         (b"tt.func @f(%a: i32) {\n %b = arith.addi %a : i32\n}", [], "takes 2 operands, not 1"),
+        (b"tt.func @f(%a: i32) {\n %b = arith.addi %a, %a : i32<=\n}", [], "`<` is never closed"),
         (ADD.read_bytes(), ["--arg", "size=3"], "there is no argument `size`\n  hint: the arguments: "),
         (ADD.read_bytes(), ["--arg", "n=2.5"], "`n` is an i32, which cannot hold 2.5"),
         (ADD.read_bytes(), ["--arg", "n=5000000000"], "cannot hold 5000000000"),
