@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from bdtool.ir.nodes import Op
 from bdtool.ir.source import Source
 
 
@@ -23,11 +22,6 @@ class Edits:
 
     def insert(self, offset: int, text: str) -> None:
         self.replace(offset, offset, text)
-
-    def insert_before(self, op: Op, lines: Iterable[str]) -> None:
-        """New ops in front of `op`, each on its own line at its indentation."""
-        separator = self.source.newline + self.source.indentation(op.start)
-        self.insert(op.start, "".join(line + separator for line in lines))
 
     def insert_above(self, offset: int, lines: Iterable[str]) -> None:
         """Whole lines above the line that holds `offset`; no existing line changes."""

@@ -71,5 +71,5 @@ def test_edits_leave_the_rest_alone():
     first, second = parse(source).units[0].ops[0].regions[0].entry.ops
     edits = Edits(source)
     edits.replace(first.start, first.end, "x.c")
-    edits.insert_before(second, ["x.d"])
+    edits.insert_above(second.start, ["x.d"])
     assert edits.apply() == "x.f {\r\n\tx.c  // é\r\n\tx.d\r\n\tx.b\r\n}"
