@@ -72,6 +72,7 @@ def test_samples_verify_and_lowering_twice_changes_nothing(name):
 
 @pytest.mark.parametrize("name", WITH_WINDOWS)
 def test_loops_hold_at_most_half_of_tritons_ops(name):
+    pytest.importorskip("triton")
     text = (SAMPLES / f"{name}.ttir").read_text()
     assert 2 * index_ops_in_loops(api.lower(text).text) <= index_ops_in_loops(tritons_lowering(text))
 
