@@ -15,6 +15,7 @@ from bdtool.interpreter.seeding import Seeds
 
 def cases(corpus, *folders):
     """Each record's path, with that of its IR."""
+    assert all((corpus / folder).is_dir() for folder in folders), f"the corpus lacks one of {folders}"
     for folder in folders:
         for path in sorted((corpus / folder).rglob("*.json")):
             named = json.loads(path.read_text()).get("ir")
