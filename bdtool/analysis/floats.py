@@ -48,6 +48,10 @@ def rounded(number: float, type_: Type) -> float | None:
         return None
 
 
+def real_constant(number: float, type_: Type) -> Real:
+    return Real((rounded(number, type_.scalar) or number,))
+
+
 def _real(index: Expr, numbers: Sequence[float], type_: Type) -> Real | None:
     values = tuple(value for number in numbers if (value := rounded(number, type_.scalar)) is not None)
     return Real(values, index) if len(values) == len(numbers) else None

@@ -8,21 +8,19 @@ from typing import NamedTuple
 from bdtool.analysis import floats, integers, loops, reductions, shapes, tensors  # noqa: F401 (they register their visitors)
 from bdtool.analysis.branches import run_region
 from bdtool.analysis.builder import Built, Unresolved, build
-from bdtool.analysis.facts import Fact, Real, Site
+from bdtool.analysis.facts import Fact, Site
 from bdtool.analysis.memory import Memory
 from bdtool.analysis.memrefs import whole_view
 from bdtool.analysis.names import as_in_descriptors, scalar_names
 from bdtool.analysis.overflow import narrow_values
 from bdtool.analysis.relevance import data_ops
 from bdtool.analysis.walker import Walker, place_of
-from bdtool.descriptor.launch import Bindings, is_buffer
+from bdtool.descriptor.launch import MAX_GRID, Bindings, is_buffer
 from bdtool.descriptor.model import Access, Argument, Kernel, Window
 from bdtool.dialects.func import GRID_NAMES, PID_NAMES, Function, Parameter, unique_name
 from bdtool.ir.nodes import Op, Value
 from bdtool.symbolic import ONE, ZERO, Expr, Symbol, TooLarge, constant, symbol
 from bdtool.symbolic.logic import as_condition
-
-_MAX_GRID = (1 << 31) - 1
 
 
 class Analysis(NamedTuple):
@@ -57,18 +55,19 @@ def analyze_function(
     With `watch_overflow`, the kernel has `narrow_values` instead of accesses. With `addresses_only`, values that
     are only data get no facts, which saves time.
     """
-    values = [_argument_value(parameter, bindings, assume, watch_overflow) for parameter in parameters]
+    grid, pids = _grid(bindings)
+    implicit = dict(zip(GRID_NAMES + PID_NAMES, (*grid, *pids), strict=True))
+    values = [
+        implicit[p.name] if p.implicit else _argument_value(p, bindings, assume, watch_overflow) for p in parameters
+    ]
+    skipped = data_ops(function) if addresses_only or watch_overflow else ()
     stale: dict[Op, Op] = {}
     while True:
         known_stale = len(stale)
         walker = Walker(function, Memory(stale), assume=assume, watch_overflow=watch_overflow)
-        walker.skipped = data_ops(function) if addresses_only or watch_overflow else ()
-        walker.grid, walker.pids = _grid(bindings)
-        implicit = dict(zip(GRID_NAMES + PID_NAMES, (*walker.grid, *walker.pids), strict=True))
-        values = [implicit[p.name] if p.implicit else value for p, value in zip(parameters, values, strict=True)]
-        run_region(
-            walker, function.body, [_argument_fact(walker, parameters, values, bindings, k) for k in range(len(values))]
-        )
+        walker.grid, walker.pids, walker.skipped = grid, pids, skipped
+        arguments = [_argument_fact(walker, parameters, values, bindings, k) for k in range(len(values))]
+        run_region(walker, function.body, arguments)
         if len(stale) == known_stale:
             break
     kernel = Kernel(
@@ -79,8 +78,8 @@ def analyze_function(
             for p, value in zip(parameters, values, strict=True)
         ),
         bindings,
-        tuple(walker.pids),
-        tuple(walker.grid),
+        tuple(pids),
+        tuple(grid),
         accesses=(),
         assumptions=tuple(dict.fromkeys(map(as_in_descriptors, walker.assumptions))),
         names=scalar_names(walker.facts),
@@ -92,14 +91,13 @@ def analyze_function(
     else:
         sites = sorted(walker.sites, key=lambda site: site.op.start)
         kernel = kernel._replace(accesses=tuple(access for site in sites for access in _accesses(analysis, site)))
-    mentioned = {s for site in walker.sites for expr in (site.address, site.mask) for s in expr.symbols}
+    # A descriptor argument uses the shape and strides that follow it, though no op does.
+    has_descriptor = any(parameter.value.type.kind == "descriptor" for parameter in parameters)
     non_negative = tuple(
         value
         for parameter, value in zip(parameters, values, strict=True)
         if assume and isinstance(value, Symbol) and value.role == "argument" and parameter.value.type.bits > 1
-        if parameter.value in function.users
-        or value in mentioned
-        or any(p.value.type.kind == "descriptor" for p in parameters)
+        if has_descriptor or parameter.value in function.users
     )
     return analysis._replace(kernel=kernel._replace(non_negative=non_negative))
 
@@ -115,7 +113,7 @@ def _accesses(analysis: Analysis, site: Site) -> list[Access]:
 
 
 def _grid(bindings: Bindings) -> tuple[list[Expr], list[Expr]]:
-    grid: list[Expr] = [symbol(name, "grid", axis, 1, _MAX_GRID) for axis, name in enumerate(GRID_NAMES)]
+    grid: list[Expr] = [symbol(name, "grid", axis, 1, MAX_GRID) for axis, name in enumerate(GRID_NAMES)]
     grid = [*map(constant, bindings.grid)] if bindings.grid else grid
     pids = [
         ZERO if size is ONE else symbol(name, "pid", axis, 0, limit=size)
@@ -146,11 +144,7 @@ def _argument_fact(
 ) -> Fact:
     name, type_, value = parameters[position].name, parameters[position].value.type, values[position]
     if type_.scalar.kind == "float":
-        return (
-            Real((floats.rounded(bindings.scalars[position], type_) or bindings.scalars[position],))
-            if position in bindings.scalars
-            else None
-        )
+        return floats.real_constant(bindings.scalars[position], type_) if position in bindings.scalars else None
     if value is None:
         return walker.unknown(f"argument `{name}` is a `{type_}`, whose lanes are not in the IR", type_)
     if isinstance(value, Symbol) and value.role == "buffer":

@@ -96,7 +96,7 @@ def _constant(walker: Walker, op: Op) -> Fact:
     value, shape = constant_value(op), op.result.type.shape
     if not isinstance(value, list):
         if isinstance(value, float):
-            return Real((floats.rounded(value, op.result.type.scalar) or value,))
+            return floats.real_constant(value, op.result.type)
         return constant(value)
     if not (is_followed(op.result.type) and value):
         return None

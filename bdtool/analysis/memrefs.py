@@ -321,9 +321,10 @@ def _to_tensor(walker: Walker, op: Op) -> Fact:
     view = walker.fact(op.operands[0])
     if not isinstance(view, Local):
         if only_extracted(op):
-            unknown = ViewAxis(ZERO, ZERO, ZERO, ZERO)
-            lost = View(walker.number(op.operands[0]), ZERO, (unknown,) * len(op.result.type.shape))
-            return Stream(view if isinstance(view, View) else lost)
+            if not isinstance(view, View):
+                axes = (ViewAxis(ZERO, ZERO, ZERO, ZERO),) * len(op.result.type.shape)
+                view = View(walker.number(op.operands[0]), ZERO, axes)
+            return Stream(view)
         touch(walker, op, "read", op.operands[0])
     return content_of(walker, op, op.operands[0])
 

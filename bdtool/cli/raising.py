@@ -7,14 +7,14 @@ import click
 from bdtool.api.inputs import Selection, read_source
 from bdtool.api.raising import FORMS, raise_
 from bdtool.cli.options import file_argument, output_option, selection_options
-from bdtool.cli.rewriting import verify_option, write_rewrite
+from bdtool.cli.rewriting import triton_option, verify_option, write_rewrite
 from bdtool.rewrites.raising import Form
 
 
 @click.command("raise")
 @file_argument
 @click.option("--to", type=click.Choice(FORMS), default=FORMS[0], show_default=True, help="The form to raise to.")
-@click.option("--triton", metavar="VERSION", help="Spell new ops for this release, not as the input does.")
+@triton_option
 @click.option("--assume", multiple=True, metavar="CONDITION", help="A fact to rely on, such as 'stride_am % 8 == 0'.")
 @selection_options
 @verify_option

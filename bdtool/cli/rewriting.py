@@ -7,6 +7,9 @@ import click
 from bdtool.cli.output import report, write_result
 from bdtool.rewrites.result import Rewrite
 
+triton_option = click.option(
+    "--triton", metavar="VERSION", help="Spell new ops for this release, not as the input does."
+)
 verify_option = click.option(
     "--verify", is_flag=True, help="Run the result beside the input on the launch, and write it only if they agree."
 )

@@ -7,13 +7,13 @@ import click
 from bdtool.api.inputs import Selection, read_source
 from bdtool.api.tile import FORMS, Form, tile
 from bdtool.cli.options import file_argument, output_option, selection_options
-from bdtool.cli.rewriting import verify_option, write_rewrite
+from bdtool.cli.rewriting import triton_option, verify_option, write_rewrite
 
 
 @click.command("tile")
 @file_argument
 @click.option("--to", type=click.Choice(FORMS), default=FORMS[0], show_default=True, help="The form of the accesses.")
-@click.option("--triton", metavar="VERSION", help="Spell new ops for this release, not as the input does.")
+@triton_option
 @click.option("--assume", multiple=True, metavar="CONDITION", help="A fact for raising, such as 'ks2 % 4 == 0'.")
 @selection_options
 @verify_option

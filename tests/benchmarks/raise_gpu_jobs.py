@@ -7,12 +7,10 @@ raised one and its input; `results.txt` has kernels of the corpus, each with wha
 """
 
 import json
-import os
 import shutil
-import sys
-from pathlib import Path
 
 import bdtool
+from tests.benchmarks.gpu_jobs import write_jobs
 from tests.interpreter.records import cases
 
 SAMPLED = {"launches/classic": 1, "traps": 1, "launches/liger": 4, "launches/inductor": 6, "launches/fla": 10}
@@ -39,12 +37,5 @@ def result_jobs(corpus, out):
                 yield f"{launch.name} {ir.name} {ir.stem}_raised.ttir\n"
 
 
-def main():
-    corpus, out = Path(os.environ["BDTOOL_CORPUS"]), Path(sys.argv[1])
-    out.mkdir(parents=True, exist_ok=True)
-    (out / "speed.txt").write_text("".join(speed_jobs(corpus / "speed", out)))
-    (out / "results.txt").write_text("".join(result_jobs(corpus, out)))
-
-
 if __name__ == "__main__":
-    main()
+    write_jobs(speed_jobs, result_jobs)

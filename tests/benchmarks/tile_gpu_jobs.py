@@ -6,12 +6,10 @@ Each line of a list is a launch and the versions to run on it. `speed.txt` has I
 tiled one, and the first after `tile` and `lower`; `results.txt` has each kernel of the corpus that `tile` changes.
 """
 
-import os
 import shutil
-import sys
-from pathlib import Path
 
 import bdtool
+from tests.benchmarks.gpu_jobs import write_jobs
 from tests.interpreter.records import cases
 
 
@@ -35,12 +33,5 @@ def result_jobs(corpus, out):
             yield f"{launch.name} {ir.name} {' '.join(names)}\n"
 
 
-def main():
-    corpus, out = Path(os.environ["BDTOOL_CORPUS"]), Path(sys.argv[1])
-    out.mkdir(parents=True, exist_ok=True)
-    (out / "speed.txt").write_text("".join(speed_jobs(corpus / "speed", out)))
-    (out / "results.txt").write_text("".join(result_jobs(corpus, out)))
-
-
 if __name__ == "__main__":
-    main()
+    write_jobs(speed_jobs, result_jobs)
